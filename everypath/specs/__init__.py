@@ -1,0 +1,10 @@
+"""The world around the bundled machines, and what must hold in it."""
+
+BUNDLED = {
+    "owner-lease": "everypath.specs.owner_lease:owner_lease",
+    "approval": "everypath.specs.approval:approval",
+    "turn-reader": "everypath.specs.turn_reader:turn_reader",
+    "stop-ladder": "everypath.specs.stop_ladder:stop_ladder",
+    "client": "everypath.specs.client:client",
+}
+"""Each bundled spec's name, and the function that makes it."""

@@ -1,0 +1,5 @@
+import sys
+
+from everypath.cli import main
+
+sys.exit(main())

@@ -1,0 +1,183 @@
+"""Runs any system on asyncio, or on a virtual clock."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from functools import partial
+from inspect import isawaitable
+from typing import Any, Self
+
+from everypath.runtime.clock import Alarm, Clock, VirtualClock
+from everypath.runtime.dispatcher import Dispatcher, Output, SetTimer, TimerId
+from everypath.runtime.errors import EverypathError
+from everypath.runtime.instances import Snapshot
+from everypath.runtime.machine import Machine
+from everypath.runtime.system import System
+from everypath.runtime.values import Event, State
+
+Perform = Callable[[Any], Event | Awaitable[Event | None] | None]
+
+
+class Driver:
+    """Sends events to a system, keeps its timers, and calls `perform` with each event that leaves it.
+
+    `perform` may return an event, which is sent next, or be async, in which case each call is a task of its own.
+    Use the driver as a context manager: leaving the block cancels its timers and tasks.
+
+    An error is raised to whoever sent the event. A timer or a task has no sender: its error closes the driver,
+    and is raised from `wait_for` and when the block is left. An `async with` block is cancelled at once.
+    """
+
+    def __init__(
+        self,
+        system: System | Machine,
+        perform: Perform,
+        *,
+        clock: Clock | None = None,
+        delays: Mapping[str, float] | None = None,
+    ) -> None:
+        self.system = system if isinstance(system, System) else System(system.name, system)
+        self._dispatcher = Dispatcher(self.system, delays)
+        self._perform = perform
+        self._clock = clock
+        self._inputs: deque[Callable[[], list[Output]]] = deque()
+        self._alarms: dict[TimerId, Alarm] = {}
+        self._tasks: set[asyncio.Future[Event | None]] = set()
+        self._waiters: list[asyncio.Future[None]] = []
+        self._open = self._busy = False
+        self._failure: BaseException | None = None
+        self._host: asyncio.Task[Any] | None = None
+
+    def send(self, event: Event) -> None:
+        """Run the event to completion. From within `perform`, it waits its turn behind the current one."""
+        self._run(partial(self._dispatcher.send, event))
+
+    def state(self, member: Machine | str | None = None, key: Hashable = None) -> State:
+        """The state of one instance; by default, of the first member."""
+        member = member or next(iter(self.system.members))
+        return self._dispatcher.state(member if isinstance(member, str) else member.name, key)
+
+    def snapshot(self) -> Snapshot:
+        return self._dispatcher.snapshot()
+
+    async def wait_for(self, condition: Callable[[], object]) -> None:
+        """Return once `condition()` holds. It is tried now and whenever the system has moved."""
+        while not condition():
+            self._check_open()
+            self._waiters.append(asyncio.get_running_loop().create_future())
+            await self._waiters[-1]
+
+    def __enter__(self) -> Self:
+        self._clock = self._clock or asyncio.get_running_loop()
+        self._open = True
+        try:
+            self._run(self._dispatcher.start)
+        except BaseException:
+            self._close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close()
+        if self._failure:
+            raise self._failure
+
+    async def __aenter__(self) -> Self:
+        self._host = asyncio.current_task()
+        return self.__enter__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        host, self._host = self._host, None
+        self._close()
+        try:
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.sleep(0)  # takes a cancellation that `_fail` has asked for but not yet delivered
+        finally:
+            if self._failure:
+                if host and host.cancelling():
+                    host.uncancel()
+                raise self._failure
+
+    def _run(self, first: Callable[[], list[Output]]) -> None:
+        self._check_open()
+        self._inputs.append(first)
+        if self._busy:
+            return
+        # The system has moved by the time that an effect fails, so the other effects must still happen.
+        errors: list[Exception] = []
+        self._busy = True
+        try:
+            while self._inputs and self._open:
+                try:
+                    outputs = self._inputs.popleft()()
+                except Exception as error:
+                    errors.append(error)
+                    continue
+                for output in outputs:
+                    try:
+                        self._carry_out(output)
+                    except Exception as error:
+                        errors.append(error)
+        finally:
+            self._busy = False
+            self._wake()
+        if errors:
+            raise (errors[0] if len(errors) == 1 else ExceptionGroup("several inputs or effects failed", errors))
+
+    def _carry_out(self, output: Output) -> None:
+        if isinstance(output, SetTimer):
+            if alarm := self._alarms.pop(output.id, None):
+                alarm.cancel()
+            if output.seconds is not None:
+                assert self._clock
+                self._alarms[output.id] = self._clock.call_later(output.seconds, partial(self._expire, output.id))
+            return
+        result = self._perform(output)
+        if isinstance(result, Event):
+            self.send(result)
+        elif result is not None and isawaitable(result):
+            task = asyncio.ensure_future(result)
+            self._tasks.add(task)
+            task.add_done_callback(self._collect)
+
+    def _expire(self, timer: TimerId) -> None:
+        del self._alarms[timer]
+        try:
+            self._run(partial(self._dispatcher.expire, timer))
+        except Exception as error:
+            self._fail(error)
+            if isinstance(self._clock, VirtualClock):
+                raise
+
+    def _collect(self, task: asyncio.Future[Event | None]) -> None:
+        self._tasks.discard(task)
+        try:
+            if not task.cancelled() and isinstance(event := task.result(), Event) and self._open:
+                self.send(event)
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        if self._failure is None:
+            self._failure = error
+            self._close()
+            if self._host:
+                self._host.cancel()
+
+    def _close(self) -> None:
+        self._open = False
+        self._inputs.clear()
+        while self._alarms:
+            self._alarms.popitem()[1].cancel()
+        for task in self._tasks:
+            task.cancel()
+        self._wake()
+
+    def _wake(self) -> None:
+        while self._waiters:
+            if not (waiter := self._waiters.pop()).done():
+                waiter.set_result(None)
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise self._failure or EverypathError(f"the driver of {self.system.name!r} runs only in its `with` block")
