@@ -3,8 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Mapping
+from contextlib import suppress
 from functools import partial
-from inspect import isawaitable
+from inspect import isawaitable, iscoroutine
 from typing import Any, Self
 
 from everypath.runtime.clock import Alarm, Clock, VirtualClock
@@ -43,8 +44,8 @@ class Driver:
         self._inputs: deque[Callable[[], list[Output]]] = deque()
         self._alarms: dict[TimerId, Alarm] = {}
         self._tasks: set[asyncio.Future[Event | None]] = set()
-        self._waiters: list[asyncio.Future[None]] = []
-        self._open = self._busy = False
+        self._moved = asyncio.Event()
+        self._used = self._open = self._busy = self._cancelled_host = False
         self._failure: BaseException | None = None
         self._host: asyncio.Task[Any] | None = None
 
@@ -55,7 +56,12 @@ class Driver:
     def state(self, member: Machine | str | None = None, key: Hashable = None) -> State:
         """The state of one instance; by default, of the first member."""
         member = member or next(iter(self.system.members))
-        return self._dispatcher.state(member if isinstance(member, str) else member.name, key)
+        name = member if isinstance(member, str) else member.name
+        if name not in self.system.members:
+            raise KeyError(f"system {self.system.name!r} has no member {name!r}, only {list(self.system.members)}")
+        if key is not None and not self.system.members[name].key:
+            raise KeyError(f"member {name!r} has one instance, and so no key {key!r}")
+        return self._dispatcher.state(name, key)
 
     def snapshot(self) -> Snapshot:
         return self._dispatcher.snapshot()
@@ -64,12 +70,14 @@ class Driver:
         """Return once `condition()` holds. It is tried now and whenever the system has moved."""
         while not condition():
             self._check_open()
-            self._waiters.append(asyncio.get_running_loop().create_future())
-            await self._waiters[-1]
+            await self._moved.wait()
 
     def __enter__(self) -> Self:
-        self._clock = self._clock or asyncio.get_running_loop()
-        self._open = True
+        if self._used:
+            raise EverypathError(f"the driver of {self.system.name!r} has been entered before; make a new one")
+        if self._clock is None and any(rule.kind == "after" for m in self.system.machines for rule in m.rules):
+            self._clock = self._loop("has timers, so it needs a running event loop or a `clock`")
+        self._used = self._open = True
         try:
             self._run(self._dispatcher.start)
         except BaseException:
@@ -83,19 +91,23 @@ class Driver:
             raise self._failure
 
     async def __aenter__(self) -> Self:
+        self.__enter__()
         self._host = asyncio.current_task()
-        return self.__enter__()
+        return self
 
     async def __aexit__(self, *exception: object) -> None:
         host, self._host = self._host, None
         self._close()
         try:
+            if host and self._cancelled_host:
+                # Take the cancellation if it is still to come, or it would cut the tasks' clean-up short.
+                with suppress(asyncio.CancelledError):
+                    await asyncio.sleep(0)
+                host.uncancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            await asyncio.sleep(0)  # takes a cancellation that `_fail` has asked for but not yet delivered
+            await asyncio.sleep(0)  # lets `_collect` see the tasks that had already ended
         finally:
             if self._failure:
-                if host and host.cancelling():
-                    host.uncancel()
                 raise self._failure
 
     def _run(self, first: Callable[[], list[Output]]) -> None:
@@ -133,12 +145,38 @@ class Driver:
                 self._alarms[output.id] = self._clock.call_later(output.seconds, partial(self._expire, output.id))
             return
         result = self._perform(output)
+        if result is not None:
+            if isawaitable(result):
+                self._spawn(result)
+            else:
+                self._answer(result)
+
+    def _spawn(self, work: Awaitable[Event | None]) -> None:
+        try:
+            loop = self._loop("has an async `perform`, so it needs a running event loop")
+        except EverypathError:
+            if iscoroutine(work):
+                work.close()
+            raise
+        task = asyncio.ensure_future(work, loop=loop)
+        self._tasks.add(task)
+        task.add_done_callback(self._collect)
+
+    def _answer(self, result: object) -> None:
+        """Send what `perform` returned. Other values are let pass, unless they were clearly meant as events."""
         if isinstance(result, Event):
-            self.send(result)
-        elif result is not None and isawaitable(result):
-            task = asyncio.ensure_future(result)
-            self._tasks.add(task)
-            task.add_done_callback(self._collect)
+            if self._open:
+                self.send(result)
+        elif (isinstance(result, type) and issubclass(result, Event)) or (
+            isinstance(result, tuple | list) and any(isinstance(item, Event) for item in result)
+        ):
+            raise EverypathError(f"`perform` may return one instance of an event, not {result!r}; `send` any others")
+
+    def _loop(self, need: str) -> asyncio.AbstractEventLoop:
+        try:
+            return asyncio.get_running_loop()
+        except RuntimeError:
+            raise EverypathError(f"the driver of {self.system.name!r} {need}") from None
 
     def _expire(self, timer: TimerId) -> None:
         del self._alarms[timer]
@@ -152,8 +190,8 @@ class Driver:
     def _collect(self, task: asyncio.Future[Event | None]) -> None:
         self._tasks.discard(task)
         try:
-            if not task.cancelled() and isinstance(event := task.result(), Event) and self._open:
-                self.send(event)
+            if not task.cancelled():
+                self._answer(task.result())
         except Exception as error:
             self._fail(error)
 
@@ -162,9 +200,13 @@ class Driver:
             self._failure = error
             self._close()
             if self._host:
-                self._host.cancel()
+                self._cancelled_host = self._host.cancel()
+        elif error is not self._failure:
+            self._failure.add_note(f"and then, as the driver closed: {error!r}")
 
     def _close(self) -> None:
+        if not self._open:
+            return  # a second cancellation would cut the tasks' clean-up short
         self._open = False
         self._inputs.clear()
         while self._alarms:
@@ -174,9 +216,8 @@ class Driver:
         self._wake()
 
     def _wake(self) -> None:
-        while self._waiters:
-            if not (waiter := self._waiters.pop()).done():
-                waiter.set_result(None)
+        self._moved.set()
+        self._moved.clear()
 
     def _check_open(self) -> None:
         if not self._open:

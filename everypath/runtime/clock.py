@@ -5,7 +5,11 @@ from collections.abc import Callable
 from itertools import count
 from typing import Protocol
 
+from everypath.runtime.errors import DefinitionError
 from everypath.runtime.rules import check_seconds
+
+MAX_INSTANT_CHAIN = 1000
+"""The longest chain of alarms, each set by the one before, that may fire with no time passing."""
 
 
 class Alarm(Protocol):
@@ -41,11 +45,18 @@ class VirtualClock:
     def advance(self, seconds: float) -> None:
         """Let time pass, firing each alarm at its own moment; those that tie fire in the order they were set."""
         until = _to_nanoseconds(self._now + check_seconds(seconds, "the time to advance"))
+        chain, newest = 0, -1
         while self._due and self._due[0][0] <= until:
-            self._now, number = heapq.heappop(self._due)
+            moment, number = self._due[0]
+            if moment > self._now or number > newest:
+                chain, newest = 0 if moment > self._now else chain + 1, next(self._order)
+                if chain > MAX_INSTANT_CHAIN:
+                    raise DefinitionError(f"time cannot pass {moment} s: a timer of 0 s restarts without end")
+            heapq.heappop(self._due)
+            self._now = max(self._now, moment)
             if callback := self._callbacks.pop(number, None):
                 callback()
-        self._now = until
+        self._now = max(self._now, until)
 
 
 class _VirtualAlarm:

@@ -109,9 +109,7 @@ class Dispatcher:
                 events, self._waiting = self._waiting, []
                 depth += 1
                 if depth > MAX_CASCADE or len(events) > MAX_FAN_OUT:
-                    raise DefinitionError(
-                        f"system {self.system.name!r}: {cause!r} sets off events without end, such as {events[0]!r}"
-                    )
+                    raise self._endless(cause, events[0])
                 for event in events:
                     if not self._deliver(event):
                         outputs.append(event)
@@ -123,6 +121,14 @@ class Dispatcher:
         finally:
             self._undo.clear()
         return outputs
+
+    def _endless(self, cause: Event | TimerId | None, event: Event) -> DefinitionError:
+        rules = ((machine, rule) for machine in self.system.machines for rule in machine.rules)
+        senders = (f"machine {m.name!r}, {rule} at {rule.where}" for m, rule in rules if isinstance(event, rule.emits))
+        return DefinitionError(
+            f"system {self.system.name!r}: {cause or 'its start'} sets off events without end, "
+            f"such as {event!r} from {' or '.join(senders)}"
+        )
 
     def _enter_initial(self, _: None) -> None:
         for name, member in self.system.members.items():

@@ -95,13 +95,25 @@ class Edge:
         target: type[Any] = type(after)
         if target not in self.targets:
             allowed = names(tuple(sorted(self.targets, key=lambda cls: cls.__name__)))
-            raise DefinitionError(f"{self.describe(state, event)}: it went to {after!r}, but declares only {allowed}")
+            raise DefinitionError(
+                f"{self.describe(state, event)}: it went to {after!r}, but declares only {allowed}{self._advise(after)}"
+            )
         exited = [scope for scope in self.source.__mro__ if self.leaves(scope, target)]
         entered = [s for s in reversed(target.__mro__) if s in exited or not issubclass(self.source, s)]
         exits = [rule for scope in exited for rule in self._exit.get(scope, ())]
         entries = [rule for scope in entered for rule in self._entry.get(scope, ())]
         self._crossings[target] = (exits, entries) if exits or entries else None
         return self._crossings[target]
+
+    def _advise(self, after: object) -> str:
+        """Why a target that looks declared is not."""
+        if isinstance(after, type):
+            return f"; return an instance, {after.__name__}(...)"
+        if self.rule.stays and isinstance(after, self.rule.sources):
+            return "; a handler that is declared to return the type that it takes must stay in its state"
+        if isinstance(after, self.rule.targets):
+            return "; a machine's states are the innermost classes that its declarations name"
+        return ""
 
     def _refuse(self, state: State, event: Event) -> State:
         raise RefusedError(self.machine, state, event, self.rule.name)

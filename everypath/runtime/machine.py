@@ -13,8 +13,10 @@ from everypath.runtime.rules import (
     Kind,
     Rule,
     caller,
+    check_function,
     check_seconds,
     classes,
+    is_handler,
     names,
     read_handler,
 )
@@ -76,10 +78,7 @@ class Machine:
         The delay is seconds, a `Delay` or a function of the state. If the handler stays, the timer restarts.
         """
         where, scope = caller()
-        if not callable(delay):
-            seconds = delay.seconds if isinstance(delay, Delay) else delay
-            check_seconds(seconds, f"{where}: machine {self.name!r}: a timer's delay")
-        elif getattr(delay, "__annotations__", {}).get("return", float) not in (float, int, "float", "int"):
+        if is_handler(delay, scope):
             # A bare `@machine.after` would take the handler for the delay, and declare nothing.
             raise DefinitionError(f"{where}: machine {self.name!r}: write @machine.after(seconds)")
         return self._decorator("after", where, scope, guard=when, delay=delay)
@@ -215,10 +214,6 @@ class Machine:
 
     def _decorator(self, kind: Kind, where: str, scope: Any, **options: Any) -> Callable[[F], F]:
         def declare(handler: F) -> F:
-            if isinstance(handler, type):
-                raise DefinitionError(
-                    f"{where}: machine {self.name!r}: name {handler.__name__} in the handler's annotations"
-                )
             self._add(replace(read_handler(kind, handler, self.name, where, scope), **options))
             return handler
 
@@ -237,6 +232,13 @@ class Machine:
     def _add(self, rule: Rule) -> None:
         if "table" in vars(self):
             raise DefinitionError(f"{rule.where}: machine {self.name!r} is already in use; {rule} comes too late")
+        about = f"{rule.where}: machine {self.name!r}, {rule}"
+        if rule.guard is not None:
+            check_function(rule.guard, ("state", "event") if rule.events else ("state",), f"{about}: its guard")
+        if callable(rule.delay):
+            check_function(rule.delay, ("state",), f"{about}: its delay")
+        elif rule.kind == "after":
+            check_seconds(rule.delay.seconds if isinstance(rule.delay, Delay) else rule.delay, f"{about}: its delay")
         self.rules.append(rule)
 
 

@@ -58,15 +58,17 @@ def caller() -> tuple[str, Mapping[str, Any]]:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}", frame.f_locals
 
 
-def classes(given: object, root: type[T], what: str) -> tuple[type[T], ...]:
+def classes(given: Any, root: type[T], what: str) -> tuple[type[T], ...]:
     """The members of a union or tuple, each of which must derive from `root`."""
+    if _is_alias(given):
+        return classes(given.__value__, root, what)
     if get_origin(given) in (Union, UnionType):
         given = get_args(given)
-    members = given if isinstance(given, tuple) else (given,)
-    for member in members:
-        if not (isinstance(member, type) and issubclass(member, root)):
-            raise DefinitionError(f"{what} must be a subclass of {root.__name__}, not {member!r}")
-    return members
+    if isinstance(given, tuple):
+        return tuple(dict.fromkeys(cls for member in given for cls in classes(member, root, what)))
+    if not (isinstance(given, type) and issubclass(given, root)):
+        raise DefinitionError(f"{what} must be a subclass of {root.__name__}, not {given!r}")
+    return (given,)
 
 
 def check_seconds(seconds: object, what: str) -> float:
@@ -75,19 +77,44 @@ def check_seconds(seconds: object, what: str) -> float:
     return seconds
 
 
+def check_function(function: Any, shape: tuple[str, ...], what: str) -> None:
+    """Refuse a guard or a delay that cannot be called with `shape`, or whose result would always count as true."""
+    problem = f"{what} must be a plain function of ({', '.join(shape)})"
+    if _is_async(function) or inspect.isgeneratorfunction(function):
+        raise DefinitionError(f"{problem}, not async or a generator")
+    try:
+        inspect.signature(function).bind(*shape)
+    except TypeError as error:
+        raise DefinitionError(f"{problem}: {error}") from None
+    except ValueError:
+        pass  # a builtin that has no signature
+
+
 def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: str, scope: Mapping[str, Any]) -> Rule:
     """The rule that a handler's annotations declare."""
+    if not inspect.isroutine(handler):
+        raise DefinitionError(
+            f"{where}: machine {machine!r}: a handler is a function whose annotations name its states and events, "
+            f"not {handler!r}"
+        )
     about = f"{where}: machine {machine!r}, handler {handler.__name__}"
-    if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
-        raise DefinitionError(f"{about}: a handler cannot be async; emit an Effect and let the driver wait")
     try:
         hints = get_type_hints(handler, localns=dict(scope))
     except NameError as error:
-        raise DefinitionError(f"{about}: {error}") from None
+        raise DefinitionError(f"{about}: {error}; define it first, in this scope or in the module's") from None
+    except (TypeError, AttributeError, SyntaxError) as error:
+        raise DefinitionError(f"{about}: its annotations cannot be read: {error}") from None
     parameters = list(inspect.signature(handler).parameters)
     shape = {"on": ("state", "event"), "wire": ("event",)}.get(kind, ("state",))
     if len(parameters) != len(shape) or not hints.keys() >= {*parameters, "return"}:
         raise DefinitionError(f"{about}: it must take ({', '.join(shape)}), and annotate that and its result")
+
+    takes = {role: hints[parameter] for role, parameter in zip(shape, parameters, strict=True)}
+    sources = classes(takes.get("state", ()), State, f"{about}: its state's type")
+    events = classes(takes.get("event", ()), Event, f"{about}: its event's type")
+    about += f" ({' on '.join(names(group) for group in (sources, events) if group)})"
+    if _is_async(handler):
+        raise DefinitionError(f"{about}: a handler cannot be async; emit an Effect and let the driver wait")
 
     returned = list(dict.fromkeys(_mentioned(hints["return"], about)))
     targets = tuple(cls for cls in returned if issubclass(cls, State))
@@ -97,12 +124,11 @@ def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: s
             raise DefinitionError(f"{about}: it must return only the events that it emits")
     elif not targets:
         raise DefinitionError(f"{about}: its result's annotation names no state to go to")
-    takes = {role: hints[parameter] for role, parameter in zip(shape, parameters, strict=True)}
     return Rule(
         kind,
         handler.__name__,
-        sources=classes(takes.get("state", ()), State, f"{about}: its state's type"),
-        events=classes(takes.get("event", ()), Event, f"{about}: its event's type"),
+        sources=sources,
+        events=events,
         handler=handler,
         targets=targets,
         emits=tuple(cls for cls in returned if issubclass(cls, Event)),
@@ -111,12 +137,33 @@ def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: s
     )
 
 
-def _mentioned(annotation: object, about: str) -> Iterator[type[Any]]:
-    """The states and events in an annotation, through any nesting of unions, tuples and iterators."""
-    if get_origin(annotation):
+def is_handler(function: Any, scope: Mapping[str, Any]) -> bool:
+    """Whether this is a function of a state that is declared to return a state."""
+    try:
+        return bool(read_handler("after", function, "", "", scope))
+    except DefinitionError:
+        return False
+
+
+def _is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _is_alias(annotation: object) -> bool:
+    """Whether a `type` statement made it. Python 3.11 does not have the class."""
+    return type(annotation).__name__ == "TypeAliasType"
+
+
+def _mentioned(annotation: Any, about: str, bound: tuple[object, ...] = ()) -> Iterator[type[Any]]:
+    """The states and events in an annotation, through any nesting of aliases, unions, tuples and iterators."""
+    if _is_alias(annotation):
+        yield from _mentioned(annotation.__value__, about)
+    elif origin := get_origin(annotation):
         for argument in get_args(annotation):
-            yield from _mentioned(argument, about)
+            yield from _mentioned(argument, about, bound)
+        if _is_alias(origin):
+            yield from _mentioned(origin.__value__, about, origin.__type_params__)
     elif isinstance(annotation, type) and issubclass(annotation, State | Event):
         yield annotation
-    elif annotation not in (None, NoneType, ...):
+    elif annotation not in (None, NoneType, ..., *bound):
         raise DefinitionError(f"{about}: {annotation!r} in its result is neither a State nor an Event")

@@ -48,6 +48,8 @@ class System:
         self.members: dict[str, Member] = {}
         self._routes: dict[type[Event], tuple[Route, ...]] = {}
         where, _ = caller()
+        if not isinstance(name, str):
+            raise DefinitionError(f"{where}: a system's first argument is its name, not {name!r}")
         for machine in machines:
             self._join(where, Member(machine.name, machine, machine.first_state()))
 
@@ -78,7 +80,7 @@ class System:
             name or machine.name,
             machine,
             machine.first_state(initial),
-            (key,) if isinstance(key, str) else key,
+            (key,) if isinstance(key, str) else tuple(key),
             classes(broadcast, Event, f"{about}: broadcast"),
             address(where, machine.table.events, about),
         )
@@ -138,7 +140,7 @@ class System:
         for rule in member.machine.rules:
             if _is_nondeterministic(rule):
                 raise DefinitionError(f"{about}: {rule} at {rule.where} can only be in a spec's environment")
-        if member.key and table.timers[type(member.initial)]:
+        if member.key and member.machine.timers(member.initial):
             raise DefinitionError(f"{about}: a keyed instance is absent in {member.initial!r}, so no timer runs")
         for event in table.events:
             missing = [field for field in member.key if not hasattr(event, field)]
