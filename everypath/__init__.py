@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from everypath.adapters.driver import Driver as Driver
-    from everypath.checker import check as check
+    from everypath.checker.result import Result as Result
+    from everypath.checker.run import check as check
     from everypath.checker.spec import Spec as Spec
     from everypath.runtime.clock import VirtualClock as VirtualClock
     from everypath.runtime.errors import DefinitionError as DefinitionError
@@ -26,7 +27,8 @@ else:
     # Loaded on first use, so that a program which embeds machines never imports the checker.
     _MODULES = {
         "adapters.driver": ["Driver"],
-        "checker": ["check"],
+        "checker.result": ["Result"],
+        "checker.run": ["check"],
         "checker.spec": ["Spec"],
         "runtime.clock": ["VirtualClock"],
         "runtime.errors": ["DefinitionError", "EverypathError", "RefusedError"],

@@ -1,0 +1,1 @@
+"""The model checker. It knows the runtime and nothing else."""

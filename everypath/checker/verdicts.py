@@ -1,0 +1,58 @@
+"""From what a search found to what may be claimed."""
+
+from collections.abc import Iterator, Sequence
+
+from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
+from everypath.checker.model import Model
+from everypath.checker.result import PropertyResult, UnfiredRule
+from everypath.checker.spec import Property, Spec
+
+
+def judge(spec: Spec, findings: Findings, exhaustive: bool, undecided: Sequence[str] = ()) -> list[PropertyResult]:
+    """A verdict for each name. Short of seeing every state, only a `sometimes` that was seen can pass."""
+    named: dict[str, list[Property]] = {}
+    for declared in spec.properties:
+        named.setdefault(declared.name, []).append(declared)
+    for name in (NO_DEADLOCK, NO_FAILURE, *([NO_TIMELOCK] if spec.timed else [])):
+        named.setdefault(name, [])
+    results = []
+    for name, group in named.items():
+        rules = tuple(dict.fromkeys(rule for declared in group for rule in declared.rules))
+        unseen = [d for d in group if d.kind == "sometimes" and id(d) not in findings.witnessed]
+        only_sometimes = bool(group) and all(declared.kind == "sometimes" for declared in group)
+        if name in findings.failures:
+            results.append(PropertyResult(name, rules, "fail"))
+        elif unseen and exhaustive:
+            results.append(PropertyResult(name, rules, "fail", f"the test at {unseen[0].where} is never true"))
+        elif (exhaustive and name not in undecided) or (only_sometimes and not unseen):
+            results.append(PropertyResult(name, rules, "pass", findings.notes.get(name, "")))
+        else:
+            results.append(PropertyResult(name, rules, "incomplete"))
+    return results
+
+
+def vacuous(spec: Spec, findings: Findings) -> Iterator[str]:
+    for declared in spec.properties:
+        if declared.trigger and id(declared) not in findings.witnessed:
+            yield f'"{declared.name}" at {declared.where} holds only because its trigger never happens'
+
+
+def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:
+    """The rules that never fired, and the number of each component's local states."""
+    spec = model.spec
+    reached: list[set[int]] = [set() for _ in spec.parts] + [{0} for _ in spec.channels]
+    traces = set()
+    for port in model.ports.values():
+        used = [step for steps in port.values() for step in steps if step.used]
+        reached[port.component].update([step.after for step in used])
+        traces.update([step.rules for step in used])
+    fired = {rule for trace in traces for rule in trace}
+    # Machines that one function makes have the same lines: a line has fired if it has in any of them.
+    lines: dict[UnfiredRule, bool] = {}
+    for machine in spec.machines:
+        for rule in machine.rules:
+            if rule.kind in ("on", "after", "may") and (spec.covers is None or machine.name in spec.covers):
+                line = UnfiredRule(machine.name, rule.name, rule.kind, rule.where)
+                lines[line] = lines.get(line, False) or id(rule) in fired
+    counts = [(component.name, len(locals_)) for component, locals_ in zip(model.components, reached, strict=True)]
+    return [line for line, has_fired in lines.items() if not has_fired], counts

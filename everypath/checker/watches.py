@@ -1,0 +1,71 @@
+"""Properties' tests, run once for each combination of the local states that they read."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from everypath.checker.components import Fault
+from everypath.checker.model import Model, Vector
+from everypath.checker.parts import FAILURES
+from everypath.checker.spec import Property
+
+_RERUN_FIRST, _RERUN_EVERY = 8, 37
+
+Reading = tuple[tuple[bool, bool] | Fault, ...]
+"""For each property of a watch: whether its test holds and whether its trigger does, or how one of them failed."""
+
+
+class Watch:
+    """The properties that read the same components."""
+
+    def __init__(self, model: Model, properties: Sequence[Property]) -> None:
+        self.properties = properties
+        self._arguments = [
+            tuple(model.position[id(item)] for item in read) if isinstance(read, tuple) else model.position[id(read)]
+            for read in properties[0].reads
+        ]
+        self.reads = sorted({i for read in self._arguments for i in (read if isinstance(read, tuple) else (read,))})
+        self.key: Callable[[Vector], Any] = itemgetter(*self.reads) if self.reads else lambda state: ()
+        self.readings: dict[Any, Reading] = {}
+        self._values = [component.value for component in model.components]
+        self._distinct: dict[Reading, Reading] = {}
+
+    def read(self, state: Vector) -> Reading:
+        key = self.key(state)
+        if (reading := self.readings.get(key)) is None:
+            reading = self.readings[key] = self.evaluate(state, len(self.readings))
+        return reading
+
+    def evaluate(self, state: Sequence[int], count: int = 0) -> Reading:
+        """Run the tests. `count` is how often that has been done, and picks the sample that is run twice."""
+        values = self._values
+        arguments = [
+            values[read](state[read]) if isinstance(read, int) else tuple([values[i](state[i]) for i in read])
+            for read in self._arguments
+        ]
+        reading = tuple([_test(declared, arguments) for declared in self.properties])
+        if count < _RERUN_FIRST or count % _RERUN_EVERY == 0:
+            reading = tuple(
+                first
+                if isinstance(first, Fault) or first == _test(declared, arguments)
+                else Fault(f"{declared.where}: the test is not pure: it gave two results for one state")
+                for declared, first in zip(self.properties, reading, strict=True)
+            )
+        return self._distinct.setdefault(reading, reading)
+
+
+def watches(model: Model) -> list[Watch]:
+    groups: dict[object, list[Property]] = {}
+    for declared in model.spec.properties:
+        groups.setdefault(declared.reads, []).append(declared)
+    return [Watch(model, group) for group in groups.values()]
+
+
+def _test(declared: Property, arguments: list[Any]) -> tuple[bool, bool] | Fault:
+    try:
+        holds = declared.test(*arguments)
+        if holds is None:
+            return Fault(f"{declared.where}: the test returned None; it must return true or false")
+        return bool(holds), declared.trigger is not None and bool(declared.trigger(*arguments))
+    except FAILURES as error:
+        return Fault.of(error)
