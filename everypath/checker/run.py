@@ -5,7 +5,7 @@ from collections.abc import Callable
 from everypath.checker.limits import Budget, CutShort, Progress
 from everypath.checker.model import Model
 from everypath.checker.result import Result, Verdict
-from everypath.checker.search import PlainSearch
+from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Spec
 from everypath.checker.story import tell
 from everypath.checker.verdicts import coverage, judge
@@ -22,7 +22,14 @@ def check(
 ) -> Result:
     """Search every state of `spec`. A search that reaches a limit is `incomplete`."""
     model = Model(spec)
-    search = PlainSearch(model, Budget(spec.name, max_states, max_seconds, max_memory, progress))
+    budget = Budget(spec.name, max_states, max_seconds, max_memory, progress)
+    search: Search
+    if spec.timed:
+        from everypath.checker.timed import TimedSearch
+
+        search = TimedSearch(model, budget)
+    else:
+        search = PlainSearch(model, budget)
     cut_short = ""
     try:
         while not search.finished:
