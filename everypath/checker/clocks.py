@@ -6,16 +6,24 @@ from typing import Any
 
 from everypath.checker.components import Clock, Component, Fault, Outcome
 from everypath.checker.parts import FAILURES, MachinePart, SystemPart
+from everypath.runtime.errors import DefinitionError
 
 NANOSECONDS = 10**9
+MAX_SECONDS = 10 * 366 * 86_400
+
+
+def nanoseconds(duration: float) -> int:
+    if duration > MAX_SECONDS:
+        raise DefinitionError(f"a duration in a timed spec can be ten years at most, not {duration:g} s")
+    return round(duration * NANOSECONDS)
 
 
 def clock(name: Hashable, at_least: float, at_most: float) -> Clock:
-    return Clock(name, round(at_least * NANOSECONDS), at_most if math.isinf(at_most) else round(at_most * NANOSECONDS))
+    return Clock(name, nanoseconds(at_least), at_most if math.isinf(at_most) else nanoseconds(at_most))
 
 
-def seconds(nanoseconds: float) -> str:
-    return f"{nanoseconds / NANOSECONDS:.9f}".rstrip("0").rstrip(".") + " s"
+def seconds(count: int) -> str:
+    return f"{count / NANOSECONDS:.9f}".rstrip("0").rstrip(".") + " s"
 
 
 class TimedPart(Component):
