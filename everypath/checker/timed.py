@@ -12,6 +12,7 @@ from itertools import accumulate
 from everypath.checker.clocks import nanoseconds, seconds
 from everypath.checker.components import Clock, Fault
 from everypath.checker.findings import DEADLOCK, NO_DEADLOCK, NO_TIMELOCK, Finding, Findings, Run
+from everypath.checker.inclusion import Zones
 from everypath.checker.limits import Budget
 from everypath.checker.model import Model, Move, Step, Vector
 from everypath.checker.schedule import Schedule
@@ -49,8 +50,7 @@ class _Place:
         self.vector, self.owed, self.clocks, self.space = vector, owed, clocks, space
         self.first = -1
         """The number of its first state."""
-        self.zones: dict[Zone, int] = {}
-        """Those that no other includes, with the numbers of their states."""
+        self.zones = Zones(space.signs)
         self.exits: list[_Exit] | None = None
         self.due: Sequence[tuple[int, int]] = ()
         """Each clock whose move can be made when its time is up, with the last moment before that."""
@@ -204,17 +204,12 @@ class TimedSearch(Search):
         return place
 
     def _add(self, place: _Place, zone: Zone, parent: int, position: int) -> None:
-        if zones := place.zones:
-            signs = place.space.signs
-            less, more = signs - zone.packed, signs + zone.packed
-            for old in reversed(zones):
-                if (old.packed + less) & signs == signs:
-                    return
-            for old in [old for old in zones if (more - old.packed) & signs == signs]:
-                # One that is nearer to the start is still expanded, so that a counterexample is the shortest.
-                if (number := zones.pop(old)) >= self._next_level:
-                    self._covered.add(number)
-        zones[zone] = len(self._states)
+        if place.zones.includes(zone):
+            return
+        for number in place.zones.add(zone, len(self._states)):
+            # One that is nearer to the start is still expanded, so that a counterexample is the shortest.
+            if number >= self._next_level:
+                self._covered.add(number)
         self._states.append((place, zone, parent, position))
 
     def _open(self, place: _Place, number: int) -> list[_Exit]:

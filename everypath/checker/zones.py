@@ -31,7 +31,7 @@ class Space:
         size = self.size = len(limits) + 1
         self._layout = Struct(f"<{size * size}q")
         self.signs = int.from_bytes(self._layout.pack(*[-(2**63)] * (size * size)), "little")
-        self._highs = [UNBOUNDED, *(high for _, high in limits)]
+        self._highs = [high for _, high in limits]
         self._bounded = [i for i, (_, high) in enumerate(limits, 1) if high < UNBOUNDED]
         self._endless = [i for i, (_, high) in enumerate(limits, 1) if high == UNBOUNDED]
         self._loose = [(i, low, high) for i, (low, high) in enumerate(limits, 1) if low < high]
@@ -50,8 +50,8 @@ class Space:
     def settle(self, matrix: list[int]) -> Zone:
         """Let time pass for as long as every clock allows, and then extrapolate."""
         size, highs = self.size, self._highs
-        starts = range(size, size * size, size)
-        matrix[size::size] = [min(map(add, matrix[start + 1 : start + size], highs[1:])) for start in starts]
+        starts = range(size + 1, size * size, size)
+        matrix[size::size] = [min(map(add, matrix[start : start + size - 1], highs)) for start in starts]
         if self._loose:
             self._extrapolate(matrix)
         raw = self._layout.pack(*matrix)
@@ -72,6 +72,8 @@ class Space:
         for clock, low, high in self._loose:
             start = clock * size
             old = matrix[start : start + size]
+            if max(old) < low:
+                continue
             waited = -matrix[clock] >= low
             most = high if waited or old[0] >= low else old[0]
             row = [UNBOUNDED] * size if most == UNBOUNDED else [most + entry for entry in matrix[:size]]
