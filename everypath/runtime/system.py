@@ -47,11 +47,11 @@ class System:
         self.name = name
         self.members: dict[str, Member] = {}
         self._routes: dict[type[Event], tuple[Route, ...]] = {}
-        where, _ = caller()
+        self.where, _ = caller()
         if not isinstance(name, str):
-            raise DefinitionError(f"{where}: a system's first argument is its name, not {name!r}")
+            raise DefinitionError(f"{self.where}: a system's first argument is its name, not {name!r}")
         for machine in machines:
-            self._join(where, Member(machine.name, machine, machine.first_state()))
+            self._join(self.where, Member(machine.name, machine, machine.first_state()))
 
     def __repr__(self) -> str:
         return f"<System {self.name}>"
@@ -102,6 +102,7 @@ class System:
     def with_machine(self, machine: Machine) -> "System":
         """A copy in which `machine` takes the place of the one with its name."""
         copy = System(self.name)
+        copy.where = self.where
         for member in self.members.values():
             same = member.machine.name == machine.name
             copy._join(machine.where, replace(member, machine=machine) if same else member)
