@@ -1,12 +1,14 @@
 """Runs any system on asyncio, or on a virtual clock."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from inspect import isawaitable, iscoroutine
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from everypath.runtime.clock import Alarm, Clock, VirtualClock
 from everypath.runtime.dispatcher import Dispatcher, Output, SetTimer, TimerId
@@ -15,6 +17,9 @@ from everypath.runtime.instances import Snapshot
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 from everypath.runtime.values import Event, State
+
+if TYPE_CHECKING:
+    from everypath.adapters.private_files import StrPath
 
 Perform = Callable[[Any], Event | Awaitable[Event | None] | None]
 
@@ -27,6 +32,9 @@ class Driver:
 
     An error is raised to whoever sent the event. A timer or a task has no sender: its error closes the driver,
     and is raised from `wait_for` and when the block is left. An `async with` block is cancelled at once.
+
+    `trace` names a new file in which to record the run, for `everypath replay`. With `restore`, the file that `save`
+    wrote or the bytes that `dump` returned, the system carries on from there instead of starting.
     """
 
     def __init__(
@@ -36,13 +44,18 @@ class Driver:
         *,
         clock: Clock | None = None,
         delays: Mapping[str, float] | None = None,
+        trace: "StrPath | None" = None,
+        restore: "StrPath | bytes | None" = None,
     ) -> None:
         self.system = system if isinstance(system, System) else System(system.name, system)
         self._dispatcher = Dispatcher(self.system, delays)
+        self._delays, self._trace, self._restore = dict(delays or {}), trace, restore
+        self._recording = ExitStack()
         self._perform = perform
         self._clock = clock
         self._inputs: deque[Callable[[], list[Output]]] = deque()
-        self._alarms: dict[TimerId, Alarm] = {}
+        self._alarms: dict[TimerId, tuple[Alarm, float]] = {}
+        """Each with the time at which it is due."""
         self._tasks: set[asyncio.Future[Event | None]] = set()
         self._moved = asyncio.Event()
         self._used = self._open = self._busy = self._cancelled_host = False
@@ -66,6 +79,22 @@ class Driver:
     def snapshot(self) -> Snapshot:
         return self._dispatcher.snapshot()
 
+    def dump(self) -> bytes:
+        """The states, and the time left on each timer, as JSON. Effects that are under way are not part of it."""
+        from everypath.runtime import saving
+
+        self._check_open()
+        if self._busy:
+            raise EverypathError(f"the system {self.system.name!r} is in the middle of an event; save it between two")
+        now = self._clock.time() if self._clock else 0
+        return saving.save(self._dispatcher, {timer: round(due - now, 9) for timer, (_, due) in self._alarms.items()})
+
+    def save(self, path: "StrPath") -> None:
+        """Replace a file with `dump()`. Only its owner can read it."""
+        from everypath.adapters.private_files import replace_file
+
+        replace_file(path, self.dump())
+
     async def wait_for(self, condition: Callable[[], object]) -> None:
         """Return once `condition()` holds. It is tried now and whenever the system has moved."""
         while not condition():
@@ -77,9 +106,17 @@ class Driver:
             raise EverypathError(f"the driver of {self.system.name!r} has been entered before; make a new one")
         if self._clock is None and any(rule.kind == "after" for m in self.system.machines for rule in m.rules):
             self._clock = self._loop("has timers, so it needs a running event loop or a `clock`")
+        saved = self._restore
+        if not (saved is None or isinstance(saved, bytes)):
+            saved = Path(saved).read_bytes()
+        if self._trace is not None:
+            from everypath.adapters.recording import recording
+
+            now = self._clock.time if self._clock else time.monotonic
+            self._dispatcher = self._recording.enter_context(recording(self.system, self._trace, self._delays, now))
         self._used = self._open = True
         try:
-            self._run(self._dispatcher.start)
+            self._run(self._dispatcher.start if saved is None else partial(self._resume, saved))
         except BaseException:
             self._close()
             raise
@@ -110,6 +147,11 @@ class Driver:
             if self._failure:
                 raise self._failure
 
+    def _resume(self, saved: bytes) -> list[Output]:
+        from everypath.runtime import saving
+
+        return [*saving.restore(self._dispatcher, saved, self._delays)]
+
     def _run(self, first: Callable[[], list[Output]]) -> None:
         self._check_open()
         self._inputs.append(first)
@@ -139,10 +181,11 @@ class Driver:
     def _carry_out(self, output: Output) -> None:
         if isinstance(output, SetTimer):
             if alarm := self._alarms.pop(output.id, None):
-                alarm.cancel()
+                alarm[0].cancel()
             if output.seconds is not None:
                 assert self._clock
-                self._alarms[output.id] = self._clock.call_later(output.seconds, partial(self._expire, output.id))
+                due = self._clock.time() + output.seconds
+                self._alarms[output.id] = self._clock.call_later(output.seconds, partial(self._expire, output.id)), due
             return
         result = self._perform(output)
         if result is not None:
@@ -210,9 +253,13 @@ class Driver:
         self._open = False
         self._inputs.clear()
         while self._alarms:
-            self._alarms.popitem()[1].cancel()
+            self._alarms.popitem()[1][0].cancel()
         for task in self._tasks:
             task.cancel()
+        try:
+            self._recording.close()
+        except (EverypathError, OSError) as error:
+            self._failure = self._failure or error
         self._wake()
 
     def _wake(self) -> None:
