@@ -35,7 +35,8 @@ def _report(result: Result) -> Iterator[str]:
         yield f"  {_MARKS[checked.verdict]}  {checked.name}{rules}" + (f": {checked.note}" if checked.note else "")
     largest = sorted(result.components, key=lambda entry: -entry[1])
     more = f", and {len(largest) - _COMPONENTS_SHOWN} more" if len(largest) > _COMPONENTS_SHOWN else ""
-    yield "  Local states: " + ", ".join(f"{name} {count:,}" for name, count in largest[:_COMPONENTS_SHOWN]) + more
+    if largest:
+        yield "  Local states: " + ", ".join(f"{name} {count:,}" for name, count in largest[:_COMPONENTS_SHOWN]) + more
     if result.unfired:
         yield "  Never fired:"
         yield from (f"    {rule.machine}: {rule.name} at {rule.where}" for rule in result.unfired)

@@ -75,7 +75,9 @@ class _StartAgain(Exception):
 
 
 class TimedSearch(Search):
-    def __init__(self, model: Model, budget: Budget) -> None:
+    """With `exact`, it never has to start again, and may need more states."""
+
+    def __init__(self, model: Model, budget: Budget, *, exact: bool = False) -> None:
         super().__init__(model, budget)
         self._promises = [
             _Promise(declared, index, position)
@@ -83,6 +85,7 @@ class TimedSearch(Search):
             for position, declared in enumerate(watch.properties)
             if declared.within is not None
         ]
+        self._all_exact = exact
         self._exact: set[Clock] = set()
         self._spaces: dict[Limits, Space] = {}
         self._jumps: dict[tuple[Space, int, int, tuple[int, ...], Space], Jump] = {}
@@ -196,6 +199,8 @@ class TimedSearch(Search):
         if (place := self._places.get((vector, owed))) is None:
             clocks = [c for part, local in zip(self.model.components, vector, strict=True) for c in part.clocks(local)]
             clocks += [promise.clock for promise in owed]
+            if self._all_exact:
+                self._exact.update(clock for clock in clocks if clock.high < math.inf)
             exact = self._exact
             limits = tuple([(int(c.high) if c in exact else c.low, int(min(c.high, UNBOUNDED))) for c in clocks])
             if (space := self._spaces.get(limits)) is None:

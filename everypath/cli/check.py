@@ -1,27 +1,144 @@
 """`everypath check`"""
 
 import argparse
+import json
+import math
+import os
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import msgspec
 
-from everypath.checker.run import check
+from everypath.checker.result import Result
+from everypath.checker.spec import Spec
+from everypath.checker.values import printable
 from everypath.cli import targets
-from everypath.cli.exits import Exit
+from everypath.cli.exits import Exit, UsageError
+from everypath.cli.jobs import Job, Limits, Walks
+from everypath.cli.status import StatusLine
+from everypath.runtime.values import replace
+
+_DEPTH = 1000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     targets.add_arguments(parser)
-    parser.add_argument("--no-reduce", action="store_true", help="turn off symmetry and partial-order reduction")
-    parser.add_argument("--json", action="store_true", help="print a line of JSON for each spec")
-    parser.add_argument("--max-states", type=int)
-    parser.add_argument("--max-seconds", type=float)
+    add = parser.add_argument
+    add("--no-reduce", action="store_true", help="turn off symmetry and partial-order reduction")
+    add("--json", action="store_true", help="print a line of JSON for each spec")
+    add("--save", type=Path, metavar="PATH", help="write each counterexample to this folder, or to this .json file")
+    add = parser.add_argument_group("limits", "for each spec; one that reaches a limit is incomplete").add_argument
+    add("--max-states", type=_positive(int), metavar="N")
+    add("--max-seconds", type=_positive(float), metavar="S")
+    add("--max-memory", type=_size, metavar="SIZE", help="such as 500M or 4G; by default, 80%% of what is free")
+    add = parser.add_argument_group(
+        "random walks", "for a model that is too large to search; never a pass"
+    ).add_argument
+    add("--walks", type=_positive(int), metavar="N", help="take this many walks instead of searching")
+    add("--depth", type=_positive(int), metavar="N", help=f"the most states in a walk; by default, {_DEPTH}")
+    add("--seed", type=int, action="append", metavar="N", help="by default, 0; repeat it for a job with each")
+    add = parser.add_argument_group("several jobs").add_mutually_exclusive_group().add_argument
+    add("--jobs", type=_positive(int), metavar="N", help="how many to run at once; by default, one for each CPU")
+    add("--cluster", metavar="ADDRESS", help="run them on the Dask cluster whose scheduler is there")
 
 
 def execute(args: argparse.Namespace) -> Exit:
-    verdicts = set()
-    for spec in targets.load_specs(args):
-        with targets.users_code(spec.name):
-            result = check(spec, max_states=args.max_states, max_seconds=args.max_seconds, reduce=not args.no_reduce)
-        print(msgspec.json.encode(result).decode() if args.json else result, flush=True)
-        verdicts.add(result.verdict)
-    return Exit.FAILED if "fail" in verdicts else Exit.INCOMPLETE if "incomplete" in verdicts else Exit.OK
+    work = _work(args)
+    saver = None
+    if args.save:
+        from everypath.cli.saver import Saver
+
+        saver = Saver(args.save, len(work))
+    status, verdicts = StatusLine(len(work)), Counter[str]()
+    try:
+        with closing(_results(work, args, status)) as results:
+            for (job, _), title, result in zip(work, _titles(work), results, strict=True):
+                status.clear()
+                verdicts[result.verdict] += 1
+                saved = None
+                try:
+                    if saver and result.counterexample:
+                        saved = saver.save(title, result.spec, job.recipe, result.counterexample)
+                finally:
+                    print(_json(job, result, saved) if args.json else _text(job, title, result, saved), flush=True)
+    except KeyboardInterrupt:
+        status.clear()
+        print(f"everypath: stopped ({status.text()})", file=sys.stderr)
+        raise
+    finally:
+        status.clear()
+    if len(work) > 1 and not args.json:
+        print(f"{len(work)} checked: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
+    return Exit.FAILED if verdicts["fail"] else Exit.INCOMPLETE if verdicts["incomplete"] else Exit.OK
+
+
+def _work(args: argparse.Namespace) -> list[tuple[Job, Spec]]:
+    if not args.walks and (args.seed or args.depth):
+        raise UsageError("--seed and --depth are for random walks; give --walks too")
+    limits = Limits(args.max_states, args.max_seconds, args.max_memory)
+    seeds = dict.fromkeys(args.seed or [0])
+    walks = [Walks(args.walks, args.depth or _DEPTH, seed) if args.walks else None for seed in seeds]
+    recipes = targets.load_recipes(args)
+    return [(Job(recipe, limits, not args.no_reduce, way), spec) for recipe, spec in recipes for way in walks]
+
+
+def _results(
+    work: Sequence[tuple[Job, Spec]], args: argparse.Namespace, status: StatusLine
+) -> Generator[Result, None, None]:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(args.jobs or cpus, len(work))
+    if args.cluster is None and workers == 1:
+        for index, (job, spec) in enumerate(work):
+            yield job.run(spec, partial(status.show, index))
+            status.finish(index)
+        return
+    from everypath.cli.executors import run_locally, run_on_cluster
+
+    yield from (
+        run_locally(work, workers, status) if args.cluster is None else run_on_cluster(work, args.cluster, status)
+    )
+
+
+def _titles(work: Sequence[tuple[Job, Spec]]) -> list[str]:
+    """Each spec's name, with what tells it from others of that name."""
+    names, titles = Counter(spec.name for _, spec in work), []
+    for job, spec in work:
+        details = [f"{name}={value}" for name, value in job.recipe.settings.items()]
+        details += [f"seed {job.walks.seed}"] if job.walks else []
+        titles.append(f"{spec.name} ({', '.join(details)})" if details and names[spec.name] > 1 else spec.name)
+    return titles
+
+
+def _json(job: Job, result: Result, saved: Path | None) -> str:
+    more = {"target": job.recipe.target, "settings": job.recipe.settings, "seed": job.walks and job.walks.seed}
+    return json.dumps(msgspec.to_builtins(result) | more | {"saved": saved and str(saved)})
+
+
+def _text(job: Job, title: str, result: Result, saved: Path | None) -> str:
+    report = str(replace(result, spec=title))
+    if saved is None:
+        return report
+    return f"{report}\n" + printable(f"Saved: everypath replay {shlex.join([str(saved), job.recipe.target])}")
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"must be more than 0, not {text!r}")
+        return value
+
+    return number
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text, re.IGNORECASE)
+    size = match and int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
+    if not size or size < 2**20:
+        raise argparse.ArgumentTypeError(f"must be a size of 1M or more, such as 500M or 4G, not {text!r}")
+    return size
