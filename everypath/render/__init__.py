@@ -1,15 +1,23 @@
-"""Draws a machine as a statechart and a system as a map. The same subject always gives the same text."""
+"""Draws a machine as a statechart, a system as a map, and a run as a sequence chart. The text is the same each time."""
 
-from everypath.render import images
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from everypath.checker.result import Counterexample, Result, Scene
+from everypath.render import images, sequence, sequence_mermaid, sequence_svg
 from everypath.render.dot_source import to_dot
 from everypath.render.files import picture
 from everypath.render.images import DrawingError
 from everypath.render.mermaid_source import to_mermaid
-from everypath.render.table import to_table as table
+from everypath.render.notebook import Shown
+from everypath.render.page import html_report
+from everypath.render.rule_table import to_table as table
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 
-__all__ = ["DrawingError", "dot", "mermaid", "png", "svg", "table"]
+__all__ = ["DrawingError", "dot", "html_report", "mermaid", "png", "show", "svg", "table"]
+
+Run: TypeAlias = Counterexample | Sequence[Scene]
 
 
 def dot(subject: Machine | System) -> str:
@@ -17,15 +25,24 @@ def dot(subject: Machine | System) -> str:
     return to_dot(picture(subject)).source
 
 
-def mermaid(subject: Machine | System) -> str:
-    return to_mermaid(picture(subject))
+def mermaid(subject: Machine | System | Run) -> str:
+    if isinstance(subject, Machine | System):
+        return to_mermaid(picture(subject))
+    return sequence_mermaid.to_mermaid(sequence.chart(subject))
 
 
-def svg(subject: Machine | System) -> str:
-    """An image that follows the reader's light or dark scheme. Needs the `draw` extra."""
-    return images.svg(to_dot(picture(subject)))
+def svg(subject: Machine | System | Run) -> str:
+    """An image that follows the reader's light or dark scheme. A machine or a system needs the `draw` extra."""
+    if isinstance(subject, Machine | System):
+        return images.svg(to_dot(picture(subject)))
+    return sequence_svg.to_svg(sequence.chart(subject))
 
 
 def png(subject: Machine | System) -> bytes:
     """Needs the `draw` extra."""
     return images.png(to_dot(picture(subject)))
+
+
+def show(subject: Result | Counterexample) -> Shown:
+    """What a notebook shows as a sequence chart and a story."""
+    return Shown(subject)

@@ -50,7 +50,7 @@ def to_dot(picture: Picture) -> Graph:
         f'       bgcolor="{PAPER}" compound=true newrank=true nodesep=0.2 ranksep=0.3 pad=0.15 mclimit=4',
         f"       labelloc=t labeljust=l label=<{_title(picture.name, 17)}>]",
         f"node [{FONT}",
-        f'      color="{LINE}" fillcolor="{STATE}" shape=box style="rounded,filled" margin="0.12,0.06" height=0.4]',
+        f'      color="{LINE}" fillcolor="{STATE}" shape=box style="rounded,filled" margin="0.15,0.06" height=0.4]',
         f'edge [color="{LINE}" arrowsize=0.8]',
         *([f'start [shape=point width=0.14 color="{INK}" fillcolor="{INK}"]'] if picture.initial else []),
         *_contents(picture.boxes, housed[""], housed, 0),

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from everypath.render.files import picture
 from everypath.render.images import DrawingError
 from everypath.render.mermaid_source import to_mermaid
-from everypath.render.table import to_table
+from everypath.render.rule_table import to_table
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 

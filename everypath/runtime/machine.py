@@ -6,6 +6,7 @@ from typing import Any, TypeVar, overload
 
 from everypath.runtime.edges import Edge, Result, run_hooks
 from everypath.runtime.errors import DefinitionError
+from everypath.runtime.notebook import Pictured
 from everypath.runtime.rules import (
     Classes,
     Duration,
@@ -26,7 +27,7 @@ from everypath.runtime.values import Delay, Event, State, replace
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Machine:
+class Machine(Pictured):
     """A pure function from a state and an event to a new state and the events that it emits.
 
     A handler's annotations are its declaration: the states and events that it takes, the states that it may

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
+from everypath.runtime.notebook import Pictured
 from everypath.runtime.rules import Classes, Rule, caller, classes, read_handler
 from everypath.runtime.values import Delay, Event, State, Value, replace
 
@@ -37,7 +38,7 @@ class Wired(State):
     """The one state of a `System.wire` function."""
 
 
-class System:
+class System(Pictured):
     """Machines that talk to each other. An event goes to every member that accepts it, in the order of `add`.
 
     An `Effect`, and an event that no member accepts, leaves the system.
