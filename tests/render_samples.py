@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from everypath import Event, Machine, Rule, State
+from everypath import Effect, Event, Machine, Next, Rule, Spec, State, System
 
 AWKWARD = [
     "say \"hi\" & 'bye'",
@@ -55,3 +55,84 @@ def words_of(svg):
     """What a reader sees in an image, with single spaces."""
     texts = ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")
     return " ".join(" ".join("".join(text.itertext()) for text in texts).split())
+
+
+class Get(Event):
+    job: int
+
+
+class Got(Event):
+    job: int
+
+
+class Fetch(Effect):
+    job: int
+
+
+class Absent(State): ...
+
+
+class Fetching(State): ...
+
+
+class Done(State): ...
+
+
+class Asking(State):
+    asked: int = 0
+
+
+class Serving(State): ...
+
+
+job = Machine("job", initial=Absent, final=Done)
+user = Machine("user", initial=Asking, idle=Asking)
+server = Machine("server", initial=Serving, idle=Serving)
+
+
+@job.on
+def start(state: Absent, event: Get) -> Next[Fetching, Fetch]:
+    return Fetching(), Fetch(event.job)
+
+
+@job.on
+def finish(state: Fetching, event: Got) -> Done:
+    return Done()
+
+
+@job.on
+def give_up(state: Fetching, event: Get) -> Absent:
+    return Absent()
+
+
+job.ignore(Absent, Got, because="nobody asked")
+
+
+@user.may(when=lambda state: state.asked < 2)
+def ask(state: Asking) -> Next[Asking, Get]:
+    return Asking(state.asked + 1), Get(state.asked)
+
+
+@server.on
+def serve(state: Serving, event: Fetch) -> Next[Serving, Got]:
+    return state, Got(event.job)
+
+
+def jobs():
+    system = System("app")
+    system.add(job, key="job")
+    return system
+
+
+def fetching(*, in_order):
+    """Two jobs, whose answers may overtake each other unless they come `in_order`."""
+    spec = Spec("fetching")
+    app, asker = spec.add(jobs()), spec.add(user)
+    spec.add(server)
+    spec.channel(app, Got, ordered=in_order)
+
+    @spec.always(app, asker)
+    def the_first_ends_first(app, asker):
+        return not (asker.asked == 2 and set(app.all(job)) == {0})
+
+    return spec
