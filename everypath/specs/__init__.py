@@ -5,6 +5,7 @@ BUNDLED = {
     "approval": "everypath.specs.approval:approval",
     "turn-reader": "everypath.specs.turn_reader:turn_reader",
     "stop-ladder": "everypath.specs.stop_ladder:stop_ladder",
+    "agent-lock": "everypath.specs.agent_lock:agent_lock",
     "client": "everypath.specs.client:client",
 }
 """Each bundled spec's name, and the function that makes it."""
