@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from everypath.checker.result import Result as Result
     from everypath.checker.run import check as check
     from everypath.checker.spec import Spec as Spec
+    from everypath.checker.walks import walk as walk
     from everypath.runtime.clock import VirtualClock as VirtualClock
     from everypath.runtime.errors import DefinitionError as DefinitionError
     from everypath.runtime.errors import EverypathError as EverypathError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from everypath.runtime.instances import Snapshot as Snapshot
     from everypath.runtime.machine import Machine as Machine
     from everypath.runtime.rules import Rule as Rule
+    from everypath.runtime.secret import Secret as Secret
     from everypath.runtime.system import System as System
     from everypath.runtime.values import Delay as Delay
     from everypath.runtime.values import Effect as Effect
@@ -30,11 +32,13 @@ else:
         "checker.result": ["Result"],
         "checker.run": ["check"],
         "checker.spec": ["Spec"],
+        "checker.walks": ["walk"],
         "runtime.clock": ["VirtualClock"],
         "runtime.errors": ["DefinitionError", "EverypathError", "RefusedError"],
         "runtime.instances": ["Snapshot"],
         "runtime.machine": ["Machine"],
         "runtime.rules": ["Rule"],
+        "runtime.secret": ["Secret"],
         "runtime.system": ["System"],
         "runtime.values": ["Delay", "Effect", "Event", "Next", "State", "Value", "replace"],
     }

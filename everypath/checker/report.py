@@ -1,12 +1,13 @@
 """A result as text for a person."""
 
+import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from everypath.checker.result import Counterexample, Reaction, Result, Scene
 from everypath.checker.values import printable
 
 _MARKS = {"pass": "pass", "fail": "FAIL", "incomplete": "   ?"}
+_LOOP = "  From here on, for ever:"
 _SCENES_SHOWN = 200
 _COMPONENTS_SHOWN = 12
 
@@ -19,8 +20,16 @@ def story(counterexample: Counterexample) -> str:
     return _text(_story(counterexample))
 
 
+def scene_text(number: int, scene: Scene, loop: int | None = None) -> str:
+    return _text([_LOOP] * (number == loop) + [*_scene(number, scene)])
+
+
+def ending_text(counterexample: Counterexample) -> str:
+    return _text(_ending(counterexample))
+
+
 def _text(lines: Iterable[str]) -> str:
-    here = f" {Path.cwd()}/"
+    here = f" {os.getcwd()}/"
     return "\n".join(printable(line.replace(here, " ").replace(f"({here[1:]}", "(")) for line in lines)
 
 
@@ -53,11 +62,15 @@ def _story(found: Counterexample) -> Iterator[str]:
     skipped = range(_SCENES_SHOWN // 2, len(found.scenes) - _SCENES_SHOWN // 2)
     for number, scene in enumerate(found.scenes):
         if number == found.loop:
-            yield "  From here on, for ever:"
+            yield _LOOP
         if number not in skipped:
             yield from _scene(number, scene)
         elif number == skipped.start:
             yield f"  ... {len(skipped):,} more moves; --json and --save have them all"
+    yield from _ending(found)
+
+
+def _ending(found: Counterexample) -> Iterator[str]:
     if found.loop == len(found.scenes):
         yield "  The run may stop here: nothing that is fair can happen."
     yield f"Cause: {found.cause}."

@@ -1,6 +1,7 @@
 """Telling a run. Every step is taken again through the real handlers, so a story is never only a table's word."""
 
 from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING
 
 from everypath.checker.channels import Batch
 from everypath.checker.clocks import NANOSECONDS
@@ -14,6 +15,10 @@ from everypath.runtime.instances import Snapshot
 from everypath.runtime.system import System, Wired
 from everypath.runtime.values import State
 
+if TYPE_CHECKING:
+    from everypath.runtime.playback import Played
+
+IGNORED = " (ignored: "
 _ENDLESS_SHOWN = 12
 
 
@@ -42,8 +47,24 @@ def scene(model: Model, move: Move, seconds: float | None = None) -> tuple[Scene
             impure = impure or impurity(component, outcome)
         reactions += _reactions(model, step, outcome)
         ignored = next((s.edge.rule.name for s in outcome.trace if s.edge.rule.kind == "ignore"), ignored)
-    title = _title(model, move) + (f" (ignored: {ignored})" if ignored and not reactions else "")
-    return Scene(title, tuple(reactions), tuple(step.choice for step in move.steps), seconds), impure
+    heading = title(model, move) + (f"{IGNORED}{ignored})" if ignored and not reactions else "")
+    return Scene(heading, tuple(reactions), tuple(step.choice for step in move.steps), seconds), impure
+
+
+def input_scene(system: str, played: "Played") -> Scene:
+    """One line of a running system's trace, in the same words."""
+    value = played.value
+    if played.input == "expire":
+        heading = f"{_instance(system, value.member, value.key)}: timer {value.timer.partition('.')[2]}"
+    else:
+        heading = f"{system} receives {show(value)}" if played.input == "send" else played.input
+    told = (_reaction(_instance(system, step.member, step.key), step) for step in played.steps)
+    reactions = tuple(reaction for reaction in told if reaction.change or reaction.sends)
+    if played.error:
+        heading += f", and is undone by {type(played.error).__name__}: {played.error}"
+    elif played.steps and not reactions and (rule := played.steps[0].edge.rule).kind == "ignore":
+        heading += f"{IGNORED}{rule.name})"
+    return Scene(heading, reactions, (), played.at)
 
 
 def describe(model: Model, state: Vector) -> Iterator[tuple[str, str]]:
@@ -58,7 +79,7 @@ def describe(model: Model, state: Vector) -> Iterator[tuple[str, str]]:
             yield component.name, ", ".join(map(show, value))
 
 
-def _title(model: Model, move: Move) -> str:
+def title(model: Model, move: Move) -> str:
     if not move.steps or move.steps[0].port.message == START:
         return "start"
     first = move.steps[0]
@@ -92,12 +113,17 @@ def _reactions(model: Model, step: Step, outcome: Outcome) -> Iterator[Reaction]
         sends = tuple(show(model.events.values[event]) for event in outcome.emitted)
         yield Reaction(component.name, "starts", "", "", "", "", sends)
     for inner in outcome.trace:
-        before, after = show(inner.before), show(inner.after)
-        if before != after or inner.emitted or (step.fault and inner is outcome.trace[-1]):
-            who = _instance(component.name, inner.member, inner.key) if _is_system(model, step) else component.name
-            event = "" if inner.event is None else show(inner.event)
-            change = "" if before == after else _change(inner.before, inner.after)
-            yield Reaction(who, inner.edge.rule.name, event, before, after, change, tuple(map(show, inner.emitted)))
+        who = _instance(component.name, inner.member, inner.key) if _is_system(model, step) else component.name
+        told = _reaction(who, inner)
+        if told.before != told.after or told.sends or (step.fault and inner is outcome.trace[-1]):
+            yield told
+
+
+def _reaction(who: str, step: dispatcher.Step) -> Reaction:
+    before, after = show(step.before), show(step.after)
+    event = "" if step.event is None else show(step.event)
+    change = "" if before == after else _change(step.before, step.after)
+    return Reaction(who, step.edge.rule.name, event, before, after, change, tuple(map(show, step.emitted)))
 
 
 def _change(before: State, after: State) -> str:

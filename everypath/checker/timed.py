@@ -6,7 +6,7 @@ blocked, or moves that take no time follow each other without end, that is a tim
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import accumulate
 
 from everypath.checker.clocks import nanoseconds, seconds
@@ -75,9 +75,14 @@ class _StartAgain(Exception):
 
 
 class TimedSearch(Search):
-    """With `exact`, it never has to start again, and may need more states."""
+    """With `exact`, it never has to start again, and may need more states.
 
-    def __init__(self, model: Model, budget: Budget, *, exact: bool = False) -> None:
+    With `only`, it makes no moves but those that take no time and those listed, by state and position.
+    """
+
+    def __init__(
+        self, model: Model, budget: Budget, *, exact: bool = False, only: Container[tuple[Vector, int]] | None = None
+    ) -> None:
         super().__init__(model, budget)
         self._promises = [
             _Promise(declared, index, position)
@@ -85,7 +90,7 @@ class TimedSearch(Search):
             for position, declared in enumerate(watch.properties)
             if declared.within is not None
         ]
-        self._all_exact = exact
+        self._all_exact, self._only = exact, only
         self._exact: set[Clock] = set()
         self._spaces: dict[Limits, Space] = {}
         self._jumps: dict[tuple[Space, int, int, tuple[int, ...], Space], Jump] = {}
@@ -108,10 +113,13 @@ class TimedSearch(Search):
             self._start()
         if self.finished:
             self._find_zeno()
-            for port in self.model.ports.values():
-                for steps in port.values():
-                    for step in steps:
-                        step.used = step in self._taken  # The model also marks the moves that time never allows.
+
+    def mark_used(self) -> None:
+        """The model has also marked the moves that time never allows."""
+        for port in self.model.ports.values():
+            for steps in port.values():
+                for step in steps:
+                    step.used = step in self._taken
 
     def expand(self, start: int, stop: int) -> None:
         self._next_level = stop
@@ -232,7 +240,8 @@ class TimedSearch(Search):
                     free.add(clock)
                     urgent = clocks[clock - 1].high == 0
             stuck = stuck and move.target == vector and not move.fault
-            place.exits.append(_Exit(move, position, clock, low, urgent))
+            if self._only is None or urgent or (vector, position) in self._only:
+                place.exits.append(_Exit(move, position, clock, low, urgent))
         if stuck and not self.model.at_rest(vector):
             self.findings.fail(NO_DEADLOCK, DEADLOCK, number)
         if len(free) < offsets[-1] - 1:

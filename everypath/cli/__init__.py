@@ -12,6 +12,7 @@ from everypath.cli.exits import Exit, UsageError
 COMMANDS = {
     "demo": "check and draw the bundled machines, then drive real Codex with a scripted model",
     "check": "search every interleaving of a spec",
+    "replay": "step a saved counterexample or a trace through the machines",
     "draw": "write a diagram of each machine",
     "run": "give Codex a prompt and follow the run",
 }

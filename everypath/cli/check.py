@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--no-reduce", action="store_true", help="turn off symmetry and partial-order reduction")
     add("--json", action="store_true", help="print a line of JSON for each spec")
     add("--save", type=Path, metavar="PATH", help="write each counterexample to this folder, or to this .json file")
+    add("--html", type=Path, metavar="FILE", help="also write a report, with diagrams, as one page")
     add = parser.add_argument_group("limits", "for each spec; one that reaches a limit is incomplete").add_argument
     add("--max-states", type=_positive(int), metavar="N")
     add("--max-seconds", type=_positive(float), metavar="S")
@@ -55,12 +56,14 @@ def execute(args: argparse.Namespace) -> Exit:
         from everypath.cli.saver import Saver
 
         saver = Saver(args.save, len(work))
-    status, verdicts = StatusLine(len(work)), Counter[str]()
+    if args.html and (args.html.is_dir() or not args.html.parent.is_dir()):
+        raise UsageError(printable(f"--html: {args.html} is not a file in a folder that exists"))
+    status, checked = StatusLine(len(work)), []
     try:
         with closing(_results(work, args, status)) as results:
-            for (job, _), title, result in zip(work, _titles(work), results, strict=True):
+            for (job, spec), title, result in zip(work, _titles(work), results, strict=True):
                 status.clear()
-                verdicts[result.verdict] += 1
+                checked.append((spec, replace(result, spec=title)))
                 saved = None
                 try:
                     if saver and result.counterexample:
@@ -73,6 +76,9 @@ def execute(args: argparse.Namespace) -> Exit:
         raise
     finally:
         status.clear()
+    if args.html:
+        _write_page(args.html, checked)
+    verdicts = Counter(result.verdict for _, result in checked)
     if len(work) > 1 and not args.json:
         print(f"{len(work)} checked: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     return Exit.FAILED if verdicts["fail"] else Exit.INCOMPLETE if verdicts["incomplete"] else Exit.OK
@@ -125,6 +131,15 @@ def _text(job: Job, title: str, result: Result, saved: Path | None) -> str:
     if saved is None:
         return report
     return f"{report}\n" + printable(f"Saved: everypath replay {shlex.join([str(saved), job.recipe.target])}")
+
+
+def _write_page(path: Path, checked: list[tuple[Spec, Result]]) -> None:
+    from everypath.render import html_report
+
+    try:
+        path.write_text(html_report(checked), encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise UsageError(printable(f"--html: cannot write {path}: {error.strerror}")) from None
 
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:

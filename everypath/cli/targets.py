@@ -7,7 +7,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from itertools import product
 from pathlib import Path
@@ -37,7 +37,7 @@ class _Source(NamedTuple):
     """A spec or a function that makes some, and a target that names only it."""
 
     target: str
-    value: Spec | Callable[..., Any]
+    value: Any
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,18 +91,64 @@ def load_machines(args: argparse.Namespace) -> list[Machine]:
         return [machine.build() for machine in machines]
 
 
+def named(args: argparse.Namespace) -> list[str]:
+    return [*args.targets, *(BUNDLED if args.bundled else ())]
+
+
+def find_spec(
+    places: Sequence[str], name: str, was: str, settings: Mapping[str, str], assignments: Sequence[str]
+) -> Spec | None:
+    """The spec with this name, made with `settings` and then `assignments`. `was` its target, and is only a hint."""
+    sources = [source for place in places for source in _sources(place)]
+    settings = {**settings, **{key: values[-1] for key, values in _settings(sources, assignments).items()}}
+    likely = [source for source in sources if source.target.rpartition(":")[2] == was.rpartition(":")[2]]
+    for source in likely or [source for source in sources if _can_call(source, settings)]:
+        specs: list[Spec] = _call(source, settings)
+        for spec in specs:
+            if spec.name == name:
+                if lost := settings.keys() - _parameters(source).keys():
+                    raise UsageError(printable(f"{source.target} has no parameter {min(lost)!r} any more"))
+                return spec
+    return None
+
+
+def find_system(
+    places: Sequence[str], name: str, members: Iterable[str], assignments: Sequence[str], *, exactly: bool
+) -> System | Machine | None:
+    """The system with this name and these members; unless `exactly`, also one with others, or its only machine."""
+    sources = []
+    for place, values in map(_members, places):
+        wanted = {key: v for key, v in values.items() if isinstance(v, Machine) or _makes(v, System) or _makes(v, Spec)}
+        sources += [_Source(f"{place}:{key}", value) for key, value in wanted.items()]
+    settings = {key: values[-1] for key, values in _settings(sources, assignments).items()} if sources else {}
+    fallback: System | Machine | None = None
+    for source in sorted(sources, key=lambda source: _makes(source.value, Spec)):
+        for made in _call(source, settings, (Spec, System, Machine)) if _can_call(source, settings) else ():
+            parts: list[System | Machine] = [p.definition for p in made.parts] if isinstance(made, Spec) else [made]
+            for found in parts:
+                if isinstance(found, Machine):
+                    fallback = fallback or (found if [found.name] == list(members) else None)
+                elif found.name == name:
+                    if list(found.members) == list(members):
+                        return found
+                    fallback = fallback or found
+    return None if exactly else fallback
+
+
 def make(recipe: Recipe) -> Spec:
     (source,) = _sources(recipe.target)
-    return _call(source, recipe.settings)[recipe.index_]
+    specs: list[Spec] = _call(source, recipe.settings)
+    return specs[recipe.index_]
 
 
 @contextmanager
-def users_code(about: str) -> Iterator[None]:
+def users_code(about: str, *let_through: type[Exception]) -> Iterator[None]:
     """Keep its prints off standard output, and turn whatever it raises into one line."""
+    passed: tuple[type[BaseException], ...] = (KeyboardInterrupt, UsageError, *let_through)
     try:
         with redirect_stdout(sys.stderr):
             yield
-    except (KeyboardInterrupt, UsageError):
+    except passed:
         raise
     except DefinitionError as error:
         raise UsageError(printable(str(error))) from None
@@ -126,7 +172,7 @@ def configured_targets() -> list[str]:
 
 
 def _targets(args: argparse.Namespace) -> list[str]:
-    targets = [*args.targets, *(BUNDLED if args.bundled else ())] or configured_targets()
+    targets = named(args) or configured_targets()
     if not targets:
         raise UsageError("name a target, pass --bundled, or list `targets` under [tool.everypath] in pyproject.toml")
     return list(dict.fromkeys(targets))
@@ -152,17 +198,17 @@ def _members(target: str) -> tuple[str, dict[str, object]]:
 
 def _sources(target: str) -> list[_Source]:
     place, members = _members(target)
-    found = {id(v): _Source(f"{place}:{name}", v) for name, v in members.items() if _makes_specs(v)}  # type: ignore[arg-type]
+    found = {id(v): _Source(f"{place}:{name}", v) for name, v in members.items() if _makes(v, Spec)}
     return list(found.values())
 
 
-def _makes_specs(value: object) -> bool:
+def _makes(value: object, kind: type[Any]) -> bool:
     if not inspect.isfunction(value):
-        return isinstance(value, Spec)
+        return isinstance(value, kind)
     returns = value.__annotations__.get("return")
     if isinstance(returns, str):
-        return bool(re.fullmatch(r"([\w.]+\[)?(\w+\.)*Spec(, \.\.\.)?\]?", returns.strip("'\"")))
-    return returns is Spec or Spec in get_args(returns)
+        return bool(re.fullmatch(rf"([\w.]+\[)?(\w+\.)*{kind.__name__}(, \.\.\.)?\]?", returns.strip("'\"")))
+    return returns is kind or kind in get_args(returns)
 
 
 def _import(place: str) -> ModuleType:
@@ -207,7 +253,7 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _build(sources: Sequence[_Source], assignments: Iterable[str]) -> list[tuple[Recipe, Spec]]:
+def _settings(sources: Sequence[_Source], assignments: Iterable[str]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     known = sorted({name for source in sources for name in _parameters(source)})
     for assignment in assignments:
@@ -220,7 +266,11 @@ def _build(sources: Sequence[_Source], assignments: Iterable[str]) -> list[tuple
                 + (f"try {', '.join(known)}" if known else "the specs take none")
             )
         values.setdefault(name, []).append(value)
-    built = []
+    return values
+
+
+def _build(sources: Sequence[_Source], assignments: Iterable[str]) -> list[tuple[Recipe, Spec]]:
+    values, built = _settings(sources, assignments), []
     for source in {id(source.value): source for source in sources}.values():
         names = [name for name in values if name in _parameters(source)]
         for chosen in product(*(values[name] for name in names)):
@@ -230,11 +280,16 @@ def _build(sources: Sequence[_Source], assignments: Iterable[str]) -> list[tuple
 
 
 def _parameters(source: _Source) -> Mapping[str, inspect.Parameter]:
-    return {} if isinstance(source.value, Spec) else inspect.signature(source.value).parameters
+    parameters = inspect.signature(source.value).parameters if inspect.isfunction(source.value) else {}
+    return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def _call(source: _Source, settings: Mapping[str, str]) -> list[Spec]:
-    if isinstance(source.value, Spec):
+def _can_call(source: _Source, settings: Mapping[str, str]) -> bool:
+    return all(name in settings or p.default is not p.empty for name, p in _parameters(source).items())
+
+
+def _call(source: _Source, settings: Mapping[str, str], kinds: tuple[type[Any], ...] = (Spec,)) -> list[Any]:
+    if not inspect.isfunction(source.value):
         return [source.value]
     with users_code(source.target):
         arguments = {}
@@ -246,7 +301,7 @@ def _call(source: _Source, settings: Mapping[str, str]) -> list[Spec]:
                 raise UsageError(printable(f"{source.target} needs --set {name}=VALUE"))
         made = source.value(**arguments)
         specs = list(made) if isinstance(made, Iterable) else [made]
-    if not specs or not all(isinstance(spec, Spec) for spec in specs):
+    if not specs or not all(isinstance(spec, kinds) for spec in specs):
         raise UsageError(printable(f"{source.target} must return a Spec, or several, not {specs or made!r}"))
     return specs
 

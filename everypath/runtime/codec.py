@@ -6,7 +6,7 @@ Tuples are arrays. Whatever else JSON lacks is an object whose "$" says what it 
 import dataclasses
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -18,8 +18,8 @@ from uuid import UUID
 import msgspec
 
 from everypath.runtime.formats import FormatError
+from everypath.runtime.machine import Machine
 from everypath.runtime.secret import Secret
-from everypath.runtime.system import System
 from everypath.runtime.values import Value
 
 _AS_IS = frozenset({type(None), bool, int})
@@ -39,18 +39,18 @@ class Withheld(Value):
 
 
 class Codec:
-    """Knows the classes that a system declares, those of their fields, and any loaded `Value` or `Enum`.
+    """Knows the classes that the machines declare, those of their fields, and any loaded `Value` or `Enum`.
 
     With `withhold`, other values and secrets are written as `Withheld`. Without, they are refused.
     """
 
-    def __init__(self, system: System, *, withhold: bool = False) -> None:
+    def __init__(self, machines: Iterable[Machine], *, withhold: bool = False) -> None:
         self._withhold = withhold
         self._secrets: dict[Secret, int] = {}
         self._classes: dict[str, type[Any]] = {}
         self._names: dict[type[Any], str] = {}
         self._writers: dict[type[Any], Callable[[Any], Any]] = {}
-        for cls in _declared(system):
+        for cls in _declared(machines):
             name = _name(cls)
             while name in self._classes:  # A function has made two classes from one statement.
                 name += "'"
@@ -199,10 +199,10 @@ def _descendants(cls: type[Any]) -> Iterator[type[Any]]:
         yield from _descendants(child)
 
 
-def _declared(system: System) -> list[type[Any]]:
+def _declared(machines: Iterable[Machine]) -> list[type[Any]]:
     """In an order that follows the declarations, so that it is the same in every process."""
     waiting: list[Any] = []
-    for machine in system.machines:
+    for machine in machines:
         events = (*machine.table.events, *(event for rule in machine.rules for event in rule.emits))
         waiting += [*machine.table.states, *events]
     found: dict[type[Any], None] = {}

@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 
+from everypath.runtime.codec import Codec
 from everypath.runtime.dispatcher import Output, Step, TimerId
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.formats import TRACE, FormatError, read_document
+from everypath.runtime.machine import Machine
 from everypath.runtime.saving import fitted
 from everypath.runtime.system import System
 from everypath.runtime.trace import Entry, Header, Input, Recorder
@@ -41,13 +43,14 @@ class Playback:
             raise FormatError("it is empty")
         self.header = read_document(TRACE, first, Header, number)
 
-    def play(self, system: System) -> Iterator[Played]:
+    def play(self, subject: System | Machine) -> Iterator[Played]:
         """Stops after the first input that does not do exactly what it did."""
         written: list[bytes] = []
         try:
+            system = self._as_recorded(subject)
             recorder = Recorder(system, self.header.delays, write=written.append, now=lambda: entry.at)
         except DefinitionError as error:
-            raise FormatError(str(error)) from None
+            raise FormatError(f"its first line does not fit the machines: {error}") from None
         previous: str | None = None
         for number, line in self._lines:
             try:
@@ -68,6 +71,17 @@ class Playback:
             if played.differs:
                 return
             previous = entry.input
+
+    def _as_recorded(self, subject: System | Machine) -> System:
+        system = System(self.header.system)
+        decode = Codec(subject.machines if isinstance(subject, System) else [subject]).decode
+        initial = {name: decode(state) for name, state in self.header.members.items()}
+        if isinstance(subject, Machine):
+            system.add(subject, initial.get(subject.name))
+        for name, member in subject.members.items() if isinstance(subject, System) else ():
+            state, where = initial.get(name, member.initial), dict(member.address)
+            system.add(member.machine, state, name=name, key=member.key, broadcast=member.broadcast, where=where)
+        return system
 
 
 def _give(recorder: Recorder, entry: Entry, line: int) -> Played:

@@ -34,7 +34,7 @@ class _Saved(Value):
 
 def save(dispatcher: Dispatcher, seconds_left: Mapping[TimerId, float]) -> bytes:
     """`seconds_left` has each running timer, in the order in which they were set."""
-    encode = Codec(dispatcher.system).encode
+    encode = Codec(dispatcher.system.machines).encode
     present = (entry for entry in dispatcher.snapshot().instances if not isinstance(entry[2], Wired))
     instances = sorted(present, key=lambda entry: (entry[0], repr(entry[1])))
     saved = _Saved(
@@ -53,7 +53,7 @@ def restore(dispatcher: Dispatcher, data: bytes, delays: Mapping[str, float]) ->
     system, saved = dispatcher.system, read_document(SNAPSHOT, data, _Saved)
     if saved.system != system.name:
         raise FormatError(f"it holds the system {saved.system!r}, not {system.name!r}")
-    decode = Codec(system).decode
+    decode = Codec(system.machines).decode
     snapshot = fitted(system, [(one.member, decode(one.key), decode(one.state)) for one in saved.instances])
     fresh = {
         TimerId(name, key, edge.timer): edge.seconds(state, delays)

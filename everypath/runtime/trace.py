@@ -17,7 +17,8 @@ Input: TypeAlias = Literal["start", "send", "expire", "restore", "end"]
 
 class Header(Value):
     system: str
-    members: tuple[str, ...]
+    members: dict[str, Any]
+    """With their initial states, which often hold a program's settings."""
     delays: dict[str, float]
 
 
@@ -50,12 +51,13 @@ class Recorder(Dispatcher):
         now: Callable[[], float],
     ) -> None:
         super().__init__(system, delays)
-        self.codec = Codec(system, withhold=True)
+        self.codec = Codec(system.machines, withhold=True)
         self.steps: list[Step] = []
         """Those of the latest input."""
         self._write, self._now = write, now
         self._failure: Exception | None = None
-        self._header = write_document(TRACE, Header(system.name, tuple(system.members), dict(delays or {})), 0)
+        members = {name: self.codec.encode(member.initial) for name, member in system.members.items()}
+        self._header = write_document(TRACE, Header(system.name, members, dict(delays or {})), 0)
 
     def start(self) -> list[Output]:
         return self._record("start", None, super().start)
