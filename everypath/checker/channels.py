@@ -46,6 +46,9 @@ class Queue(Component):
     def clocks(self, local: int) -> tuple[Clock, ...]:
         return (self._clock,) * len(self.contents[local]) if self._clock else ()
 
+    def paces(self, local: int, batch: Batch) -> bool:
+        return batch.paced and self.channel.pace is not None and len(self.contents[local]) >= self.channel.pace
+
     def _hand_over(self, local: int) -> list[Outcome]:
         channel, held, outcomes = self.channel, self.contents[local], []
         for position, event in enumerate(held):
@@ -72,7 +75,7 @@ class Queue(Component):
 
     def _accept(self, local: int, batch: Batch) -> list[Outcome]:
         channel, before = self.channel, self.contents[local]
-        if batch.paced and channel.pace is not None and len(before) >= channel.pace:
+        if self.paces(local, batch):
             return []
         held = tuple(dict.fromkeys(before + batch.events)) if self._is_set else before + batch.events
         fault = None

@@ -40,6 +40,8 @@ class Findings:
     def __init__(self) -> None:
         self.failures: dict[str, Finding] = {}
         self.overflow: Finding | None = None
+        self.lasso: Run | None = None
+        """The first failure of liveness."""
         self.witnessed: set[int] = set()
         """The `id` of each property whose test has held (for `sometimes`) or whose trigger has."""
         self.notes: dict[str, str] = {}

@@ -22,6 +22,10 @@ class CutShort(BaseException):
     """A limit was reached. It is no `Exception`, so that it is never taken for a handler's failure."""
 
 
+class OutOfTime(CutShort):
+    """The one limit that no other way of searching can get round."""
+
+
 class Budget:
     """`max_memory` is in bytes, on top of what the process holds already."""
 
@@ -47,6 +51,10 @@ class Budget:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
+    def lift(self) -> None:
+        """The search is over, and what it found must be told in full."""
+        self._next_poll = float("inf")
+
     def spend(self, states: int, depth: int) -> None:
         if self.max_states is not None and states > self.max_states:
             raise CutShort(f"it reached the limit of {self.max_states:,} states")
@@ -59,7 +67,7 @@ class Budget:
             return
         self._next_poll = now + _POLL_SECONDS
         if self._max_seconds is not None and now - self._started > self._max_seconds:
-            raise CutShort(f"it reached the limit of {self._max_seconds:g} s")
+            raise OutOfTime(f"it reached the limit of {self._max_seconds:g} s")
         held = self.reserve(0)
         if self._progress:
             self._progress(Progress(self._spec, *self._reached, now - self._started, held))

@@ -9,7 +9,7 @@ from everypath.checker.channels import Batch, Queue
 from everypath.checker.clocks import TimedPart, clock
 from everypath.checker.components import OWN, START, Action, Component, Fault, Outcome
 from everypath.checker.parts import MachinePart, SystemPart
-from everypath.checker.spec import Part, Spec
+from everypath.checker.spec import Channel, Part, Spec
 from everypath.checker.values import Numbering, show
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.system import System, addressed
@@ -63,6 +63,10 @@ class Move(NamedTuple):
     fault: Fault | None
 
 
+Blocked: TypeAlias = tuple[Sequence[Step], Port, int]
+"""A move that cannot be made: its steps so far, and the port and local state at which it must wait."""
+
+
 class Model:
     def __init__(self, spec: Spec) -> None:
         if not spec.parts:
@@ -70,22 +74,24 @@ class Model:
         spec.check_delays()
         self.spec = spec
         self.events = Numbering[Event]()
-        self.declared = [*spec.parts, *spec.channels]
+        self.declared: list[Part | Channel] = [*spec.parts, *spec.channels]
         self.components: list[Component] = [self._part(part) for part in spec.parts]
         for channel in spec.channels:
             delay = clock(channel.name, *channel.delay) if spec.timed and channel.delay else None
             self.components.append(Queue(channel, self.events, delay))
         self.position = {id(declared): index for index, declared in enumerate(self.declared)}
         self.ports: dict[tuple[int, Hashable], Port] = {}
+        self.numbered_ports: list[Port] = []
         self.own = [self.port(index, OWN) for index, component in enumerate(self.components) if component.moves]
-        self.computed = 0
-        """How many table entries Python has had to fill."""
+        self.filled: list[tuple[Port, int]] = []
+        """The table entries that Python has had to fill, in order."""
         self._sends: dict[tuple[int, tuple[int, ...], bool], tuple[Port, ...] | Fault] = {}
         self._rules: dict[tuple[int, ...], tuple[int, ...]] = {}
 
     def port(self, component: int, message: Hashable) -> Port:
         if (component, message) not in self.ports:
             self.ports[component, message] = Port(self, component, message, len(self.ports))
+            self.numbered_ports.append(self.ports[component, message])
         return self.ports[component, message]
 
     def starts(self) -> list[Move]:
@@ -96,7 +102,9 @@ class Model:
         blocked = Fault("the events that the parts emit as they start are blocked")
         return moves or [Move((0,) * len(self.components), (), blocked)]
 
-    def moves(self, state: Vector, ports: Sequence[Port] | None = None) -> list[Move]:
+    def moves(
+        self, state: Vector, ports: Sequence[Port] | None = None, blocked: list[Blocked] | None = None
+    ) -> list[Move]:
         """Every move that is not blocked, including those that fail and those that change nothing."""
         moves: list[Move] = []
         for port in self.own if ports is None else ports:
@@ -105,13 +113,20 @@ class Model:
                 vector = list(state)
                 vector[index] = step.after
                 if step.sends:
-                    self.cascade(vector, [step], list(step.sends), moves)
+                    self.cascade(vector, [step], list(step.sends), moves, blocked)
                 else:
                     step.used = True
                     moves.append(Move(tuple(vector), (step,), step.fault))
         return moves
 
-    def cascade(self, vector: list[int], steps: list[Step], waiting: list[Port], moves: list[Move]) -> None:
+    def cascade(
+        self,
+        vector: list[int],
+        steps: list[Step],
+        waiting: list[Port],
+        moves: list[Move],
+        blocked: list[Blocked] | None = None,
+    ) -> None:
         """Deliver what is waiting, first in, first out, and add a move for each way in which that can end.
 
         After a handler fails, only the events that were already waiting can still block the move: they come
@@ -148,6 +163,8 @@ class Model:
                     if len(choices) > 1:
                         branches += [(vector[:], steps[:], waiting[:], head, fault, failed, s) for s in choices[:0:-1]]
                     continue
+                if blocked is not None:
+                    blocked.append((steps, port, vector[port.component]))
             else:
                 for taken in steps:
                     taken.used = True
@@ -156,6 +173,11 @@ class Model:
                 return
             vector, steps, waiting, head, fault, failed, step = branches.pop()
 
+    def paces(self, port: Port, local: int) -> bool:
+        """Whether this is an act's message to a channel that makes acts wait."""
+        component = self.components[port.component]
+        return isinstance(component, Queue) and isinstance(port.message, Batch) and component.paces(local, port.message)
+
     def at_rest(self, state: Vector) -> bool:
         return all(component.at_rest(local) for component, local in zip(self.components, state, strict=True))
 
@@ -163,10 +185,10 @@ class Model:
         """Call the handlers. Do so twice for a rule's first use and for a sample, to catch those that are impure."""
         component = self.components[port.component]
         outcomes = component.outcomes(local, port.message)
-        self.computed += 1
+        self.filled.append((port, local))
         known = len(self._rules)
         steps = tuple([self._step(port, local, choice, outcome) for choice, outcome in enumerate(outcomes)])
-        if len(self._rules) > known or self.computed % _RERUN_EVERY == 0:
+        if len(self._rules) > known or len(self.filled) % _RERUN_EVERY == 0:
             again = component.outcomes(local, port.message)
             if list(map(_essence, again)) != list(map(_essence, outcomes)):
                 odd = next((o for o in outcomes if _essence(o) not in map(_essence, again)), (outcomes or again)[0])

@@ -1,14 +1,18 @@
-"""Checking a spec: choose the search, run it and judge it."""
+"""Checking a spec: search it and judge it."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+from everypath.checker.fairness import LIVENESS
 from everypath.checker.limits import Budget, CutShort, Progress
-from everypath.checker.model import Model
+from everypath.checker.liveness import check_liveness
 from everypath.checker.result import Result, Verdict
-from everypath.checker.search import PlainSearch, Search
+from everypath.checker.search import GraphSearch
 from everypath.checker.spec import Spec
 from everypath.checker.story import tell
-from everypath.checker.verdicts import coverage, judge
+from everypath.checker.strategy import Strategy
+from everypath.checker.verdicts import coverage, judge, slowness, vacuous
 
 
 def check(
@@ -21,29 +25,32 @@ def check(
     progress: Callable[[Progress], object] | None = None,
 ) -> Result:
     """Search every state of `spec`. A search that reaches a limit is `incomplete`."""
-    model = Model(spec)
-    budget = Budget(spec.name, max_states, max_seconds, max_memory, progress)
-    search: Search
-    if spec.timed:
-        from everypath.checker.timed import TimedSearch
+    with _rare_collections():
+        return _check(spec, Budget(spec.name, max_states, max_seconds, max_memory, progress), reduce)
 
-        search = TimedSearch(model, budget)
-    else:
-        search = PlainSearch(model, budget)
-    cut_short = ""
+
+def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
+    strategy = Strategy(spec, budget, reduce)
+    undecided = {declared.name for declared in spec.properties if declared.kind in LIVENESS and not spec.timed}
+    cut_short, exhaustive = "", False
     try:
-        while not search.finished:
-            search.advance()
+        strategy.run()
+        exhaustive = not (strategy.search.findings.failures or strategy.search.findings.overflow)
+        if exhaustive and isinstance(strategy.search, GraphSearch):
+            check_liveness(strategy.search, undecided)
     except CutShort as limit:
         cut_short = str(limit)
-    findings = search.findings
+    except MemoryError:
+        cut_short = "the machine ran out of memory"
+    budget.lift()
+    search = strategy.search
+    model, findings = search.model, search.findings
     finding = findings.first or findings.overflow
-    counterexample = tell(model, search.explain(finding)) if finding else None
-    cut_short = cut_short or (findings.overflow.cause if findings.overflow else "")
-    exhaustive = not (cut_short or findings.failures)
-    properties = judge(spec, findings, exhaustive)
+    run = findings.lasso or (search.explain(finding) if finding else None)
+    properties = judge(spec, findings, exhaustive, undecided)
     verdicts = {checked.verdict for checked in properties}
-    verdict: Verdict = "fail" if "fail" in verdicts else "pass" if exhaustive else "incomplete"
+    verdict: Verdict = "fail" if "fail" in verdicts else "incomplete" if "incomplete" in verdicts else "pass"
+    search.mark_used()
     unfired, components = coverage(model)
     return Result(
         spec.name,
@@ -52,8 +59,21 @@ def check(
         search.transitions,
         search.depth(len(search) - 1),
         tuple(properties),
-        counterexample,
+        tell(model, run) if run else None,
         tuple(unfired) if exhaustive else (),
         tuple(components),
-        cut_short=cut_short,
+        search.reduction,
+        cut_short or (findings.overflow.cause if findings.overflow else ""),
+        (*(vacuous(spec, findings) if exhaustive else ()), *slowness(search)),
     )
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """The tables only grow, and walking them again and again for cycles takes as long as filling them."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and 100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

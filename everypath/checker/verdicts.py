@@ -1,14 +1,17 @@
 """From what a search found to what may be claimed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
 from everypath.checker.model import Model
 from everypath.checker.result import PropertyResult, UnfiredRule
+from everypath.checker.search import Search
 from everypath.checker.spec import Property, Spec
 
+_MANY = 200_000
 
-def judge(spec: Spec, findings: Findings, exhaustive: bool, undecided: Sequence[str] = ()) -> list[PropertyResult]:
+
+def judge(spec: Spec, findings: Findings, exhaustive: bool, undecided: Collection[str] = ()) -> list[PropertyResult]:
     """A verdict for each name. Short of seeing every state, only a `sometimes` that was seen can pass."""
     named: dict[str, list[Property]] = {}
     for declared in spec.properties:
@@ -35,6 +38,18 @@ def vacuous(spec: Spec, findings: Findings) -> Iterator[str]:
     for declared in spec.properties:
         if declared.trigger and id(declared) not in findings.witnessed:
             yield f'"{declared.name}" at {declared.where} holds only because its trigger never happens'
+
+
+def slowness(search: Search) -> Iterator[str]:
+    """Python runs once for each local state and message, and for each combination that a property reads."""
+    often = max(_MANY, len(search) // 4)
+    for index, component in enumerate(search.model.components):
+        calls = sum(len(port) for port in search.model.numbered_ports if port.component == index)
+        if calls > often:
+            yield (
+                f"most of the time went to Python, because {component.name} has {len(component):,} local states; "
+                "a search is fast when its state is spread over several parts"
+            )
 
 
 def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:

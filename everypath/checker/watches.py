@@ -24,11 +24,14 @@ class Watch:
             tuple(model.position[id(item)] for item in read) if isinstance(read, tuple) else model.position[id(read)]
             for read in properties[0].reads
         ]
-        self.reads = sorted({i for read in self._arguments for i in (read if isinstance(read, tuple) else (read,))})
-        self.key: Callable[[Vector], Any] = itemgetter(*self.reads) if self.reads else lambda state: ()
-        self.readings: dict[Any, Reading] = {}
+        self.look_at(sorted({i for read in self._arguments for i in (read if isinstance(read, tuple) else (read,))}))
         self._values = [component.value for component in model.components]
         self._distinct: dict[Reading, Reading] = {}
+
+    def look_at(self, reads: Sequence[int]) -> None:
+        self.reads = reads
+        self.key: Callable[[Vector], Any] = itemgetter(*reads) if reads else lambda state: ()
+        self.readings: dict[Any, Reading] = {}
 
     def read(self, state: Vector) -> Reading:
         key = self.key(state)
@@ -36,7 +39,7 @@ class Watch:
             reading = self.readings[key] = self.evaluate(state, len(self.readings))
         return reading
 
-    def evaluate(self, state: Sequence[int], count: int = 0) -> Reading:
+    def evaluate(self, state: Vector | dict[int, int], count: int = 0) -> Reading:
         """Run the tests. `count` is how often that has been done, and picks the sample that is run twice."""
         values = self._values
         arguments = [
