@@ -1,27 +1,28 @@
 """`everypath draw`: write each machine's diagrams, or check that they are up to date."""
 
 import argparse
-import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from everypath.adapters.private_files import replace_file
 from everypath.checker.values import printable
 from everypath.cli import drawn, targets
 from everypath.cli.exits import Exit, UsageError
-from everypath.render.files import SUFFIXES, Diagram, diagrams, leftovers
+from everypath.render.files import SUFFIXES, Diagram, diagrams, leftovers, sequence_charts
 from everypath.render.markdown import Page
 from everypath.runtime.errors import EverypathError
 
 DEFAULT_FORMATS = ("dot", "mermaid", "svg")
+CHART_FORMATS = ("mermaid", "svg")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     targets.add_arguments(parser)
     parser.epilog = (
         "A TARGET that ends in .md is a Markdown file whose marked blocks are refreshed. "
-        "Then files are drawn only if --out or --format is given."
+        "Then files are drawn only if --out or --format is given. "
+        "One that is a saved counterexample or a trace is drawn as a sequence chart."
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default, diagrams")
     parser.add_argument(
@@ -46,7 +47,7 @@ def execute(args: argparse.Namespace) -> Exit:
             return Exit.FAILED
         # Everything is drawn first, so that a refusal changes nothing.
         for file, content in [(file, file.render()) for file in stale]:
-            _write(file.path, content)
+            _write(file, content)
         for path in unwanted:
             path.unlink()
     except (EverypathError, OSError) as error:
@@ -56,32 +57,41 @@ def execute(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def _plan(args: argparse.Namespace) -> tuple[list[Diagram | Page], list[Path]]:
+def _plan(args: argparse.Namespace) -> tuple[Sequence[Diagram | Page], list[Path]]:
     """The files that there should be, and those that there should no longer be."""
-    found = drawn.load(args)
-    pages = [Page(path, found.subjects) for path in found.pages]
-    wanted: list[Diagram | Page] = [page for page in pages if page.blocks]
-    if found.pages_named:
-        if not wanted:
-            names = ", ".join(map(str, found.pages))
-            raise UsageError(printable(f"{names}: no block is marked with <!-- everypath: diagram NAME -->"))
-        if not (args.out or args.format):
-            return wanted, []
-    folder, formats = args.out or Path("diagrams"), dict.fromkeys(args.format or DEFAULT_FORMATS)
-    unwanted = leftovers(folder, found.subjects, found.whole, found.project)
-    return [*diagrams(found.subjects, folder, formats), *wanted], unwanted
+    code, pages, runs = drawn.sort(args)
+    folder = args.out or Path("diagrams")
+    if runs:
+        if pages or len({path.stem.casefold() for path in runs}) < len(runs):
+            raise UsageError("draw traces in a command of their own, with no Markdown and no two of the same name")
+        return [chart for path in runs for chart in _charts(path, code, folder)], []
+    found = drawn.load(code)
+    paths = dict.fromkeys(pages or (drawn.configured_pages() if found.project else ()))
+    marked = [page for path in paths if (page := Page(path, found.subjects)).blocks]
+    if pages and not marked:
+        names = ", ".join(map(str, pages))
+        raise UsageError(printable(f"{names}: no block is marked with <!-- everypath: diagram NAME -->"))
+    if pages and not (args.out or args.format):
+        return marked, []
+    files = diagrams(found.subjects, folder, dict.fromkeys(args.format or DEFAULT_FORMATS))
+    return [*files, *marked], leftovers(folder, found.subjects, found.whole, found.project)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _charts(path: Path, code: argparse.Namespace, folder: Path) -> list[Diagram]:
+    from everypath.cli import recorded
+
+    return sequence_charts(recorded.load(path, code), path.stem, folder, dict.fromkeys(code.format or CHART_FORMATS))
+
+
+def _write(file: Diagram | Page, content: bytes) -> None:
     """A full disk or Ctrl-C leaves the old file whole."""
-    path = path.resolve()
+    path = file.path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".everypath-") as scratch:
-        draft = Path(scratch, "draft")
-        draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+    private = isinstance(file, Diagram) and file.private
+    path.touch(0o600 if private else 0o666)
+    mode = path.stat().st_mode
+    replace_file(path, content)
+    path.chmod(mode)
 
 
 def _say(lines: Sequence[str]) -> None:

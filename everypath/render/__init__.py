@@ -1,9 +1,6 @@
 """Draws a machine as a statechart, a system as a map, and a run as a sequence chart. The text is the same each time."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
-
-from everypath.checker.result import Counterexample, Result, Scene
+from everypath.checker.result import Counterexample, Result
 from everypath.render import images, sequence, sequence_mermaid, sequence_svg
 from everypath.render.dot_source import to_dot
 from everypath.render.files import picture
@@ -12,12 +9,11 @@ from everypath.render.mermaid_source import to_mermaid
 from everypath.render.notebook import Shown
 from everypath.render.page import html_report
 from everypath.render.rule_table import to_table as table
+from everypath.render.sequence import Run
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 
 __all__ = ["DrawingError", "dot", "html_report", "mermaid", "png", "show", "svg", "table"]
-
-Run: TypeAlias = Counterexample | Sequence[Scene]
 
 
 def dot(subject: Machine | System) -> str:

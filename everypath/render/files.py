@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from everypath.render import images, stamps
+from everypath.render import images, sequence, sequence_mermaid, sequence_svg, stamps
 from everypath.render.dot_source import to_dot
 from everypath.render.images import DrawingError
 from everypath.render.mermaid_source import to_mermaid
@@ -17,6 +17,7 @@ from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 
 SUFFIXES = {"svg": ".svg", "png": ".png", "dot": ".dot", "mermaid": ".mmd"}
+_SEQUENCE = ".sequence"
 _LONGEST_STEM = 60
 _WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 
@@ -25,6 +26,8 @@ class Diagram:
     def __init__(self, path: Path, origin: str, source: str | images.Graph) -> None:
         """`source` is the file's text, or the graph that an image is laid out from."""
         self.path, self._source = path, source
+        self.private = path.stem.endswith(_SEQUENCE)
+        """It shows the values of a run, which may hold what users have typed."""
         text = source if isinstance(source, str) else source.source + STYLE
         self._stamp = Stamp(origin, stamps.digest(text.encode()))
 
@@ -67,6 +70,15 @@ def diagrams(subjects: Iterable[Machine | System], folder: Path, formats: Collec
     return files
 
 
+def sequence_charts(run: sequence.Run, name: str, folder: Path, formats: Collection[str]) -> list[Diagram]:
+    """Such a file has no origin, so it is never left over."""
+    drawers = {"svg": sequence_svg.to_svg, "mermaid": sequence_mermaid.to_mermaid}
+    if unknown := [format for format in formats if format not in drawers]:
+        raise DrawingError(f"a sequence chart is drawn as svg or mermaid, not {unknown[0]}")
+    chart = sequence.chart(run)
+    return [Diagram(folder / f"{_safe(name)}{_SEQUENCE}{SUFFIXES[f]}", "", drawers[f](chart)) for f in formats]
+
+
 def leftovers(folder: Path, subjects: Iterable[Machine | System], whole: Collection[str], project: bool) -> list[Path]:
     """The files in `folder` that we drew, that nobody has changed, and whose subject no longer exists.
 
@@ -77,7 +89,7 @@ def leftovers(folder: Path, subjects: Iterable[Machine | System], whole: Collect
     def is_gone(stem: str, origin: str) -> bool:
         module = origin.removesuffix(BY_FUNCTION)
         if not module:
-            return project
+            return False
         if (held := origins.held_by(module)) is None:
             package = PurePosixPath(module).parent
             return not can_be_found(module) and (project or (bool(package.name) and can_be_found(str(package))))
@@ -88,10 +100,10 @@ def leftovers(folder: Path, subjects: Iterable[Machine | System], whole: Collect
     return [path for path, stamp in stamped if stamp and is_gone(path.stem, stamp.origin)]
 
 
-def file_stem(name: str) -> str:
+def _safe(name: str) -> str:
     stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:_LONGEST_STEM]
     return _WINDOWS_DEVICE.sub(r"\1_", stem) or "machine"
 
 
 def _stem(subject: Machine | System) -> str:
-    return file_stem(subject.name) + (".map" if isinstance(subject, System) else "")
+    return _safe(subject.name) + (".map" if isinstance(subject, System) else "")

@@ -2,11 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from everypath.checker.result import Counterexample, Reaction, Scene
 from everypath.checker.values import printable
 from everypath.render.words import fold, in_words
 from everypath.runtime.values import Value
+
+Run: TypeAlias = Counterexample | Sequence[Scene]
 
 OUTSIDE = "(outside)"
 NOTE_COLUMNS = 24
@@ -44,7 +47,7 @@ class Chart(Value):
     rows: tuple[Heading | Message | Note, ...]
 
 
-def chart(run: Counterexample | Sequence[Scene]) -> Chart:
+def chart(run: Run) -> Chart:
     scenes, loop = (run.scenes, run.loop) if isinstance(run, Counterexample) else (run, None)
     teller = _Teller(closed=isinstance(run, Counterexample))
     rows: list[Heading | Message | Note] = []

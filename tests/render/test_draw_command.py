@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from render_samples import Get, Got, fetching, jobs, words_of
 
+from everypath import Driver, check
+from everypath.checker.saved import Saved
 from everypath.cli import main
 from everypath.render import images
 
@@ -213,3 +216,38 @@ def test_a_bad_marker_is_named_and_nothing_is_lost(draw, text, cause):
     code, output = draw("app.py", "doc.md")
     assert (code, output.count("\n"), Path("doc.md").read_text()) == (2, 1, text)
     assert cause in output
+
+
+def test_a_function_that_makes_a_system_gives_its_machines_and_its_map(draw):
+    Path("app.py").write_text(SOURCE + "def room() -> System:\n    return System('room', make('a'), make('b'))")
+    assert draw("app.py:room", "--format", "dot")[0] == 0
+    assert set(files()) == {"a.dot", "b.dot", "room.map.dot"}
+
+
+def test_a_saved_counterexample_is_drawn_without_its_code_and_is_never_left_over(draw):
+    Path("race.json").write_bytes(Saved("s", check(fetching(in_order=False)).counterexample).dump())
+    assert draw("race.json")[0] == draw("race.json", "--check")[0] == 0
+    assert "Got(job=1) sent in move 2" in words_of(files()["race.sequence.svg"])
+    Path("pyproject.toml").write_text('[tool.everypath]\ntargets = ["app.py"]')
+    assert "removed" not in draw()[1]
+    assert draw("race.json", "--format", "png") == (
+        2,
+        "everypath: a sequence chart is drawn as svg or mermaid, not png\n",
+    )
+
+
+def test_a_trace_is_drawn_as_privately_as_it_was_recorded_and_only_if_it_still_holds(draw):
+    with Driver(jobs(), lambda fetch: Got(fetch.job), trace="run.log") as driver:
+        driver.send(Get(7))
+    assert draw("run.log", "render_samples:job")[0] == 2
+    Path("app.py").write_text(
+        "from everypath import System\nfrom render_samples import job\n"
+        "system = System('app')\nsystem.add(job, key='job')"
+    )
+    assert draw("run.log", "app.py")[0] == 0
+    words = words_of(files()["run.sequence.svg"])
+    assert "(outside) app.job[7]" in words and "Get(job=7) → Fetching sends Fetch(job=7)" in words
+    assert Path("diagrams/run.sequence.svg").stat().st_mode & 0o777 == 0o600
+    edit("run.log", "Fetching", "Done")
+    code, output = draw("run.log", "app.py")
+    assert (code, "no longer do what it says" in output) == (2, True)
