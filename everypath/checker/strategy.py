@@ -49,11 +49,13 @@ class Strategy:
     def _race(self, symmetric: bool) -> None:
         """Partial-order reduction runs in Python and saves either very much or little, so it only gets a share."""
         model = self.search.model
-        head_start = 0 if symmetric and self._find_symmetry() else STUBBORN_HEAD_START
+        symmetric = symmetric and self._find_symmetry()
         rival = StubbornSearch(model, self._budget) if self._reduce and len(model.own) > 1 else None
         while not self.search.findings.failures:
             share = len(self.search) // _STATES_PER_STUBBORN[isinstance(self.search, PlainSearch)]
-            if rival is not None and rival.expanded < head_start + share:
+            if not symmetric or len(self.search) > STUBBORN_HEAD_START:
+                share += STUBBORN_HEAD_START
+            if rival is not None and rival.expanded < share:
                 if not self._advance_rival(rival):
                     rival = None
                 elif rival.finished:

@@ -36,6 +36,8 @@ class Symmetry:
         """The two generators: exchange the first two instances, and rotate them all."""
         self._labels = [names.label(declared) for declared in model.declared]
         self.images = [self._component_images(order) for order in self.orders]
+        if self.images[1] == list(range(len(self._labels))):
+            raise AsymmetricError
         self.rows: list[list[int]] = [[] for _ in model.components]
         self.places: list[tuple[int, int]] = []
         """Each row's component and local state."""
