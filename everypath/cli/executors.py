@@ -24,7 +24,6 @@ Work: TypeAlias = Sequence[tuple[Job, Spec]]
 _WORTH_A_PROCESS = 0.3
 """Until a job takes this many seconds, starting processes would cost more than it saves."""
 _SHARE_OF_FREE_MEMORY = 0.8
-_CONNECT_SECONDS = 10
 
 
 def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Result, None, None]:
@@ -75,7 +74,7 @@ def run_on_cluster(work: Work, address: str, status: StatusLine) -> Generator[Re
     except ImportError:
         raise UsageError("--cluster needs Dask: pip install 'everypath[cluster]'") from None
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+        client = distributed.Client(address)
     except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(printable(f"cannot reach the Dask scheduler at {address}: {error}")) from None
     with client:

@@ -1,0 +1,97 @@
+"""`everypath check`: its targets, its output and its exit codes."""
+
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+from checking_rig import COMMAND, COUNTER, everypath, objects, refusal
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "counter.py").write_text(COUNTER)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "verdict"),
+    [
+        ("--no-reduce", 0, "pass"),
+        ("--set bad=2", 1, "fail"),
+        ("--max-states 2", 3, "incomplete"),
+        ("--set top=-1 --max-seconds 0.1", 3, "incomplete"),
+        ("--set top=-1 --max-memory 2M", 3, "incomplete"),
+        ("--walks 5", 3, "incomplete"),
+        ("--walks 5 --set bad=2", 1, "fail"),
+    ],
+)
+def test_json_is_all_that_is_printed_and_the_exit_code_follows_it(project, options, code, verdict):
+    done = everypath("check", "counter.py", "--json", *options.split(), cwd=project)
+    (line,) = objects(done.stdout)
+    assert (done.returncode, line["spec"], line["verdict"]) == (code, "counter", verdict)
+    assert line["properties"][0].items() >= {"name": "not bad", "rules": ["X1", "X2"], "verdict": verdict}.items()
+    assert verdict != "pass" or (line["states"], line["transitions"]) == (4, 3)
+    assert set(done.stderr.split()) == {"chatter"}
+
+
+def test_a_failure_outranks_a_limit_and_each_result_is_named(project):
+    done = everypath("check", "counter", "--set=bad=1", "--set=bad=9", "--max-states=3", "--html=a.html", cwd=project)
+    assert done.returncode == 1
+    assert "counter (bad=1): fail" in done.stdout
+    assert done.stdout.endswith("2 checked: 1 fail, 1 incomplete\n")
+    assert "counter (bad=9)" in (project / "a.html").read_text()
+
+
+def test_without_a_target_it_takes_those_of_the_project(project):
+    assert "name a target" in refusal(everypath("check", cwd=project))
+    (project / "pyproject.toml").write_bytes(b'\xef\xbb\xbf[tool.everypath]\r\ntargets = ["counter.py:counter"]\r\n')
+    assert everypath("check", cwd=project).stdout.startswith("counter: pass")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("broken.py", "cannot import broken.py: ModuleNotFoundError: No module named 'absent'"),
+        ("exits.py", "cannot import exits.py: SystemExit"),
+        ("empty.py", "empty.py has no spec"),
+        ("missing.py", "there is no file missing.py"),
+        ("stop-lader", "is no file, module or bundled spec"),
+        ("counter.py:nothing", "has nothing named 'nothing'"),
+        ("counter.py --set size=2", "no parameter 'size'; try bad, gate, name, top"),
+        ("counter.py --set top=many", "--set top=many: Expected `int`"),
+        ("counter.py --max-states 0", "must be more than 0"),
+        ("counter.py --max-seconds nan", "must be more than 0"),
+        ("counter.py --max-memory 500", "such as 500M"),
+        ("counter.py --seed 1", "give --walks too"),
+        ("counter.py --save counter.py", "cannot make the folder"),
+        ("counter.py --set top=1 --set top=2 --save one.json", "name a folder"),
+        ("counter.py --html nowhere/a.html", "in a folder that exists"),
+    ],
+)
+def test_bad_usage_gets_one_line(project, arguments, cause):
+    for name, text in {"broken": "import absent", "exits": "raise SystemExit(0)", "empty": ""}.items():
+        (project / f"{name}.py").write_text(text)
+    assert cause in refusal(everypath("check", *arguments.split(), cwd=project))
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_stops(project):
+    ours, theirs = pty.openpty()
+    command = [*COMMAND, "check", "counter.py", "--json", "--set", "top=-1", "--set", "gate=shut"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, stderr=theirs, env=environment) as child:
+        try:
+            shown = b""
+            while b"MiB" not in shown:
+                shown += os.read(ours, 1000)
+            child.send_signal(signal.SIGINT)
+            while b"everypath: stopped (counter: " not in shown:
+                shown += os.read(ours, 1000)
+            assert (child.wait(), child.stdout.read()) == (130, b"")
+        finally:
+            child.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert b"\rcounter: " in shown
+    assert b"Traceback" not in shown
