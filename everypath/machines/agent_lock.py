@@ -35,6 +35,9 @@ class OfAgent(Event):
 class Answered(OfAgent):
     """It wants some tools called."""
 
+    continued: bool = False
+    """These calls are more of its last answer, and were written without that one's results."""
+
 
 class Concluded(OfAgent): ...
 
@@ -243,7 +246,7 @@ def begin(state: Starting, event: Returned) -> Next[Thinking, Think]:
 
 @agent_lock.on
 def answered(state: Thinking, event: Answered) -> Next[Choosing, TakeCall]:
-    return choose(state.run)
+    return choose(state.run if event.continued else replace(state.run, expected=state.run.latest))
 
 
 @agent_lock.on
@@ -258,7 +261,7 @@ def provider_failed(state: Thinking, event: ProviderFailed) -> Next[Ended, End]:
 
 @agent_lock.on
 def think(state: Choosing, event: WantsResults) -> Next[Thinking, Think]:
-    return Thinking(replace(state.run, expected=state.run.latest)), Think(event.agent)
+    return Thinking(state.run), Think(event.agent)
 
 
 @agent_lock.on

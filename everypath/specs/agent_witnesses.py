@@ -136,7 +136,13 @@ def free_to_go_on(state: Auditing) -> tuple[tuple[bool, str], ...]:
 
 @auditor.on
 def thinks(state: Auditing, event: run.Think) -> Auditing | Broken:
-    return unless(Auditing(state.agent, shown=state.read, read=state.read), *free_to_go_on(state))
+    shown = state.read if state.shown is None else state.shown
+    return unless(Auditing(state.agent, None, shown, state.read), *free_to_go_on(state))
+
+
+@auditor.on
+def hears(state: Auditing, event: run.Answered) -> Auditing:
+    return state if event.continued else replace(state, shown=state.read)
 
 
 @auditor.on

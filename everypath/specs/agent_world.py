@@ -79,6 +79,7 @@ def ask(state: Quiet, event: run.Think) -> Asked:
 def answer(state: Asked) -> Iterator[Next[Quiet, run.Answered | run.Concluded | run.ProviderFailed]]:
     for kind in run.Answered, run.Concluded, run.ProviderFailed:
         yield Quiet(state.agent, state.commands), kind(state.agent)
+    yield Quiet(state.agent, state.commands), run.Answered(state.agent, continued=True)
 
 
 @provider.on

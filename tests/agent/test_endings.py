@@ -265,7 +265,7 @@ def test_k12_ctrl_c_at_any_call_or_return_leaves_no_lock_and_no_half_command(cor
         ticks = itertools.count()
 
         def interrupt(frame, event, argument, ticks=ticks, moment=moment):
-            ours = "/adapters/agent/" in frame.f_code.co_filename or frame.f_code.co_name == "_complete"
+            ours = "/adapters/agent/" in frame.f_code.co_filename or "/runtime/" in frame.f_code.co_filename
             if ours and event in ("call", "c_return") and frame.f_code.co_name != "<genexpr>" and next(ticks) == moment:
                 raise KeyboardInterrupt
 

@@ -154,6 +154,13 @@ def test_k11_an_inspection_does_not_cover_a_command_that_was_written_before_it(c
     assert provider.errors == [None, REVISION_CONFLICT, None, None, None]
 
 
+def test_k11_nor_does_it_cover_the_later_pieces_of_the_same_answer(core, other):
+    core.after["inspect"] = lambda: core.after.clear() or other.edit("add", {"item": "by hand"})
+    provider = Script([INSPECT], [ToolCall("add", {"item": "a"}, continued=True)], [adding("a")])
+    AgentRuntime(provider, core).run("")
+    assert provider.errors == [None, REVISION_CONFLICT, None]
+
+
 def test_k14_a_command_that_lost_its_lock_is_refused_and_the_run_goes_on(core, clock, other):
     def pause():
         del core.before["execute_command"]

@@ -18,8 +18,11 @@ class Tool(Struct, frozen=True):
 
 
 class ToolCall(Struct, frozen=True):
+    """A provider that yields one answer piece by piece marks the calls of its later pieces as `continued`."""
+
     name: str
     arguments: Mapping[str, Any] = {}
+    continued: bool = False
 
 
 class ToolResult(Struct, frozen=True):

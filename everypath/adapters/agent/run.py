@@ -1,12 +1,12 @@
 """One run: carries out the orders of the agent-lock machine, and tells it what came of them."""
 
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from queue import Empty, SimpleQueue
 from secrets import token_hex
 from threading import TIMEOUT_MAX, Event, Thread
 from threading import Lock as Mutex
+from typing import cast
 
 import msgspec
 
@@ -21,8 +21,8 @@ from everypath.adapters.agent.protocols import Core, Provider, Task, Tool, ToolC
 from everypath.adapters.agent.provider_thread import Answer, ProviderThread
 from everypath.machines import agent_lock as m
 from everypath.machines.agent_core import Lock
-from everypath.runtime.dispatcher import Dispatcher, Output, SetTimer, TimerId
-from everypath.runtime.system import System
+from everypath.runtime.edges import Edge
+from everypath.runtime.values import State
 
 POLL = 0.01
 """How often a waiting run looks at its `cancel_event`, which cannot wake it."""
@@ -64,11 +64,9 @@ class Run:
         self._inbox: SimpleQueue[Answer | m.Order] = SimpleQueue()
         self._provider = ProviderThread(provider, self._task, self._inbox.put)
 
-        system = System("agent")
-        system.add(m.agent_lock, m.Starting(agent))
-        self._dispatcher = Dispatcher(system, {m.HEARTBEAT.name: heartbeat})
+        self._state: State = m.Starting(agent)
         self._mutex = Mutex()
-        self._timer: tuple[TimerId, float] | None = None
+        self._timer: tuple[Edge, float] | None = None
         self._pulse: Thread | None = None
 
         self._calls: Iterator[ToolCall] = iter(())
@@ -80,7 +78,7 @@ class Run:
 
     def finish(self) -> AgentResult:
         try:
-            causes = self._reach_end(self._dispatcher.start)
+            causes = self._reach_end(None)
         finally:
             self._task.ended.set()
             self._provider.leave()
@@ -93,35 +91,33 @@ class Run:
             error.revisions = tuple(self._revisions)
         raise error
 
-    def _reach_end(self, first: Callable[[], list[Output]]) -> tuple[m.Cause, ...]:
+    def _reach_end(self, interrupt: m.Interrupted | None) -> tuple[m.Cause, ...]:
         try:
-            order = self._step(first)
+            order = self._send(interrupt) if interrupt else cast(m.Order, m.agent_lock.start(self._state)[-1])
             while not isinstance(order, m.End):
                 news = self._carry_out(order) if order else self._wait()
-                order = self._check() or (news if isinstance(news, m.Order | None) else self._send(news))
+                order = self._check() or (self._send(news) if isinstance(news, m.OfAgent) else news)
             return order.causes
         except BaseException as error:
-            if not isinstance(self._dispatcher.state(m.agent_lock.name), m.Locking):
+            if isinstance(self._state, m.Ended):
                 raise
             self._errors.setdefault("interrupt", error)
-        return self._reach_end(partial(self._dispatcher.send, m.Interrupted(self._agent)))
+        return self._reach_end(m.Interrupted(self._agent))
 
     def _send(self, event: m.OfAgent) -> m.Order | None:
-        return self._step(partial(self._dispatcher.send, event))
-
-    def _step(self, step: Callable[[], list[Output]]) -> m.Order | None:
-        order = None
         with self._mutex:
-            for output in step():
-                if isinstance(output, SetTimer):
-                    self._timer = None if output.seconds is None else (output.id, time.monotonic() + output.seconds)
-                else:
-                    assert isinstance(output, m.Order)
-                    order = output
-        if self._timer and not self._pulse:
-            self._pulse = Thread(target=self._keep_heartbeat, name="agent heartbeat", daemon=True)
-            self._pulse.start()
-        return order
+            return self._take(m.agent_lock.select(self._state, event), event)
+
+    def _take(self, edge: Edge, event: m.OfAgent | None) -> m.Order | None:
+        """Each step gives one order at most, and there is one timer."""
+        before = self._state
+        self._state, *orders = edge.take(before, event)
+        for timer, runs in m.agent_lock.timer_changes(edge, before, self._state):
+            self._timer = (timer, time.monotonic() + self._heartbeat) if runs else None
+            if not self._pulse:
+                self._pulse = Thread(target=self._keep_heartbeat, name="agent heartbeat", daemon=True)
+                self._pulse.start()
+        return cast(m.Order, orders[0]) if orders else None
 
     def _check(self) -> m.Order | None:
         """Rule K3: the machine hears of cancellation and the deadline before it hears of anything else."""
@@ -143,7 +139,7 @@ class Run:
         match arrived:
             case list():
                 self._calls, self._results = iter(arrived), []
-                return m.Answered(self._agent)
+                return m.Answered(self._agent, any(call.continued for call in arrived))
             case str():
                 self._text = arrived
                 return m.Concluded(self._agent)
@@ -212,7 +208,7 @@ class Run:
     def _keep_heartbeat(self) -> None:
         # A timer that is set during a wait is due after that wait, so a command never has to wake this thread.
         while not self._task.ended.wait(min(self._until_beat(), TIMEOUT_MAX)):
-            if isinstance(beat := self._step(self._expire), m.SendHeartbeat):
+            if isinstance(beat := self._fire_timer(), m.SendHeartbeat):
                 failed = False
                 try:
                     self._core.heartbeat(beat.lock)
@@ -228,8 +224,10 @@ class Run:
         timer = self._timer
         return timer[1] - time.monotonic() if timer else self._heartbeat
 
-    def _expire(self) -> list[Output]:
-        if self._timer and self._until_beat() <= 0:
-            (timer, _), self._timer = self._timer, None
-            return self._dispatcher.expire(timer)
-        return []
+    def _fire_timer(self) -> m.Order | None:
+        with self._mutex:
+            if self._timer and self._until_beat() <= 0:
+                (timer, _), self._timer = self._timer, None
+                # An interrupt may have come between a step and its change of timers.
+                return self._take(timer, None) if timer in m.agent_lock.timers(self._state) else None
+        return None

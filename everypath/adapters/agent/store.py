@@ -17,6 +17,7 @@ from everypath.adapters.agent.protocols import Applied, Inspection, Tool
 from everypath.adapters.agent.store_file import is_busy, open_store, tries
 from everypath.machines import agent_core as m
 from everypath.machines.agent_core import Lock, agent_core
+from everypath.runtime.edges import Edge
 from everypath.runtime.values import Event
 
 _DENIALS = {
@@ -171,7 +172,8 @@ class SqliteCore:
                 # Only a change has to reach the disk: a power cut ends every lock's holder too.
                 db.execute("PRAGMA synchronous = FULL" if draft else "PRAGMA synchronous = NORMAL")
                 db.execute("BEGIN IMMEDIATE")
-                state, reply, renews = _decide(self._load(), event)
+                before = self._load()
+                edge, state, reply = _decide(before, event)
                 if isinstance(reply, m.Committed):
                     assert draft
                     db.execute("UPDATE document SET body = CAST(? AS TEXT)", (draft.document,))
@@ -179,7 +181,7 @@ class SqliteCore:
                     db.execute("INSERT INTO history VALUES (?, ?, ?, CAST(? AS TEXT))", change)
                 owner = (state.lock.agent, state.lock.id) if isinstance(state, m.Locked) else (None, None)
                 db.execute("UPDATE project SET revision = ?, agent = ?, lock = ?", (state.revision, *owner))
-                if renews:
+                if any(starts for _, starts in agent_core.timer_changes(edge, before, state)):
                     db.execute("UPDATE project SET renewed = ?, expiry = ?", (self._clock(), self.lock_expiry_seconds))
         except sqlite3.OperationalError as error:
             if not is_busy(error):
@@ -203,10 +205,10 @@ class SqliteCore:
         return cast(m.Project, timer.take(state)[0])
 
 
-def _decide(state: m.Project, event: Event) -> tuple[m.Project, Event, bool]:
-    """The next state, the reply, and whether the expiry starts afresh. A denial is raised."""
+def _decide(state: m.Project, event: Event) -> tuple[Edge, m.Project, Event]:
+    """The edge that takes the event, the next state and the reply. A denial is raised."""
     edge = agent_core.select(state, event)
     after, reply = cast("tuple[m.Project, Event]", edge.take(state, event))
     if isinstance(reply, m.Denied):
         raise Refusal(_DENIALS[reply.code].format(state.revision), reply.code)
-    return after, reply, any(runs for _, runs in agent_core.timer_changes(edge, state, after))
+    return edge, after, reply
