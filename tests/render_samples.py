@@ -14,6 +14,7 @@ AWKWARD = [
     "**x** _y_ ~~z~~ $$w$$",
     "#35; &amp; %% a;b:c",
     "direction LR",
+    "a='b' x_y_z -x k-v",
     "1. style classDef end",
     "</script><!-- ]]>",
     "fa:fa-car www.a.org",

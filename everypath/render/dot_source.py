@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from html import escape
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from everypath.render.images import Graph
-from everypath.render.layout import tangle, top_down
+from everypath.render.layout import top_down, untangle
 from everypath.render.palette import ALERT, CONDITION, FONTS, INK, LAYERS, LINE, OUTLINE, PAPER, RESULT, STATE
 from everypath.render.picture import Arrow, Box, Label, Picture
 from everypath.runtime.values import replace
 
-ARROW_COLUMNS = 22
+ARROW_COLUMNS = 19
 STATE_COLUMNS = 38
+_PAGE_SIZED = 40
+"""The most boxes for which it is worth trading height for width."""
 FONT = f'fontname="{FONTS}" fontsize=12 fontcolor="{INK}"'
 _CAPTION = f'style=filled color="{OUTLINE}" fillcolor="{PAPER}" penwidth=0.5 margin="0.07,0.02" width=0 height=0'
 _LOOKS = {"state": "", "final": " peripheries=2", "any": ' style="rounded,dashed"'}
@@ -33,8 +36,12 @@ class _Caption(NamedTuple):
 
 def to_dot(picture: Picture) -> Graph:
     order, paths = top_down(picture), dict(_paths(picture.boxes, ()))
+    arrows, far = untangle(picture, order)
+    written: dict[str, list[Label]] = defaultdict(list)
+    for arrow in far:
+        written[arrow.source.id] += (label.headed(f"→ {arrow.target.name}: ") for label in arrow.labels)
     captions: dict[object, _Caption] = {}
-    for arrow, both_ways in _arrows(picture, order):
+    for arrow, both_ways in _joined(arrows, order) if not picture.initial else zip(arrows, repeat(False)):
         upwards = order[arrow.target.id] < order[arrow.source.id]
         caption = _Caption(f"t{len(captions)}", [], arrow.target, arrow.labels, both_ways)
         key = (arrow.target.id, arrow.labels, upwards, paths[arrow.source.id])
@@ -47,27 +54,27 @@ def to_dot(picture: Picture) -> Graph:
         housed[around[-1] if around else ""].append(caption)
     lines = [
         f"graph [{FONT}",
-        f'       bgcolor="{PAPER}" compound=true newrank=true nodesep=0.2 ranksep=0.3 pad=0.15 mclimit=4',
+        f'       bgcolor="{PAPER}" compound=true newrank=true nodesep=0.15 ranksep=0.3 pad=0.15 mclimit=4',
         f"       labelloc=t labeljust=l label=<{_title(picture.name, 17)}>]",
         f"node [{FONT}",
         f'      color="{LINE}" fillcolor="{STATE}" shape=box style="rounded,filled" margin="0.15,0.06" height=0.4]',
         f'edge [color="{LINE}" arrowsize=0.8]',
         *([f'start [shape=point width=0.14 color="{INK}" fillcolor="{INK}"]'] if picture.initial else []),
-        *_contents(picture.boxes, housed[""], housed, 0),
+        *_contents(picture.boxes, "", housed, written, 0),
         *_pins(picture, order),
+        *(_stacks(picture, order) if len(order) <= _PAGE_SIZED else ()),
         *([f"start -> {picture.initial.id} [weight=4]"] if picture.initial else []),
         *(line for caption in captions.values() for line in _edges(caption, order)),
     ]
     source = "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
-    links = [(order[arrow.source.id], order[arrow.target.id]) for arrow in picture.arrows]
-    return Graph(picture.name, source, len(order) + len(captions), tangle(links))
+    return Graph(picture.name, source, len(order) + len(captions))
 
 
-def _arrows(picture: Picture, order: dict[str, int]) -> Iterator[tuple[Arrow, bool]]:
+def _joined(arrows: list[Arrow], order: dict[str, int]) -> Iterator[tuple[Arrow, bool]]:
     """Each arrow, and whether it goes both ways. On a map most have a twin, and joining them halves its width."""
-    arrows = {} if picture.initial else {(arrow.source.id, arrow.target.id): arrow for arrow in picture.arrows}
-    for arrow in picture.arrows:
-        twin = arrows.get((arrow.target.id, arrow.source.id), arrow)
+    ends = {(arrow.source.id, arrow.target.id): arrow for arrow in arrows}
+    for arrow in arrows:
+        twin = ends.get((arrow.target.id, arrow.source.id), arrow)
         if twin is arrow:
             yield arrow, False
         elif order[arrow.source.id] < order[arrow.target.id]:
@@ -75,20 +82,22 @@ def _arrows(picture: Picture, order: dict[str, int]) -> Iterator[tuple[Arrow, bo
 
 
 def _contents(
-    boxes: Iterable[Box], captions: list[_Caption], housed: dict[str, list[_Caption]], depth: int
+    boxes: Iterable[Box], home: str, housed: dict[str, list[_Caption]], written: dict[str, list[Label]], depth: int
 ) -> Iterator[str]:
     for box in boxes:
         if box.children:
             yield f"subgraph cluster_{box.id} {{"
             yield f'  graph [style="rounded,filled" color="{OUTLINE}" fillcolor="{LAYERS[depth % 2]}" margin=12'
             yield f"         label=<{_title(box.name, 14)}>]"
-            yield from (f"  {line}" for line in _contents(box.children, housed[box.id], housed, depth + 1))
+            yield from (f"  {line}" for line in _contents(box.children, box.id, housed, written, depth + 1))
             yield "}"
         else:
             title = f"<i>{_text(box.name)}</i>" if box.kind == "any" else _title(box.name, 14)
-            label = _table([f"<tr><td>{title}</td></tr>", *_rows(box.inside, STATE_COLUMNS, "left")])
+            label = _table(
+                [f"<tr><td>{title}</td></tr>", *_rows([*box.inside, *written[box.id]], STATE_COLUMNS, "left")]
+            )
             yield f'{box.id} [class="{box.id}" label={label}{_LOOKS[box.kind]}]'
-    for caption in captions:
+    for caption in housed[home]:
         label = _table(_rows(caption.labels, ARROW_COLUMNS, "center"), between="<hr/>")
         yield f"{caption.id} [{_CAPTION} label={label}]"
 
@@ -116,6 +125,16 @@ def _pins(picture: Picture, order: dict[str, int]) -> Iterator[str]:
         if box.children and box.children[0].kind == "any":
             highest = min((state.id for state in box.states()), key=order.__getitem__)
             yield f"{{rank=same {box.children[0].id} {highest}}}"
+
+
+def _stacks(picture: Picture, order: dict[str, int]) -> Iterator[str]:
+    """Put a superstate below its neighbour that leads to it. Side by side, the two are too wide for a page."""
+    for siblings in [picture.boxes, *(box.children for box in picture.walk())]:
+        for upper, lower in pairwise(sorted((box for box in siblings if box.children), key=lambda box: order[box.id])):
+            above, below = ({box.id for box in side.walk()} for side in (upper, lower))
+            if any(arrow.source.id in above and arrow.target.id in below for arrow in picture.arrows):
+                highest = min((state.id for state in lower.states()), key=order.__getitem__)
+                yield from (f"{state.id} -> {highest} [style=invis minlen=2 weight=0]" for state in upper.states())
 
 
 def _paths(boxes: Iterable[Box], around: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:

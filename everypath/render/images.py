@@ -12,9 +12,8 @@ from everypath.runtime.errors import EverypathError
 from everypath.runtime.values import Value
 
 MAX_NODES = 5000
-MAX_TANGLE = 250_000
-"""See `layout.tangle`. At either limit, a layout takes some seconds."""
-_HASTY_FROM = 200
+"""States and labelled arrows together. A layout of that many takes some seconds."""
+_HASTY_FROM = 100
 _MAX_PIXELS = 32_767
 _LINE = re.compile(r'<text ([^>]* y="([^"]*)"[^>]*)>([^<]*)</text>\n((?:<text [^>]* y="\2"[^>]*>[^<]*</text>\n)+)')
 _RUN = re.compile(r'<text [^>]*( fill="[^"]*")[^>]*>([^<]*)</text>\n')
@@ -28,7 +27,6 @@ class Graph(Value):
     name: str
     source: str
     nodes: int
-    tangle: int
 
 
 def svg(graph: Graph) -> str:
@@ -47,10 +45,9 @@ def png(graph: Graph) -> bytes:
 
 
 def _lay_out(graph: Graph, format: str, **attributes: object) -> bytes:
-    if graph.nodes > MAX_NODES or graph.tangle > MAX_TANGLE:
-        problem = "states and arrows" if graph.nodes > MAX_NODES else "long arrows side by side"
+    if graph.nodes > MAX_NODES:
         raise DrawingError(
-            f"{graph.name!r} has too many {problem} to be laid out as an image; "
+            f"{graph.name!r} has too many states and arrows for an image (over {MAX_NODES:,}); "
             "move common rules to superstates, or draw it as DOT or Mermaid"
         )
     try:

@@ -7,9 +7,13 @@ from everypath.render.picture import Box, Label, Picture
 
 ARROW_COLUMNS = 22
 STATE_COLUMNS = 40
-# Mermaid reads these three words, and doubled brackets, as syntax even in the middle of a label.
 _SYNTAX = re.compile(
-    r"[^\w ,./()\[\]]|_|d(?=irection)|s(?=tyle)|c(?=lassDef)|(?<=\[)\[|(?<=\])\(|(?<=\d)[.)](?= )", re.I
+    r"""[^\w ,./()\[\]='-]
+    | (?<![^\W_])[-_] | [-_](?![^\W_])                    # harmless only within a word
+    | d(?=irection) | s(?=tyle) | c(?=lassDef)            # keywords, even in the middle of a label
+    | (?<=\[)\[ | (?<=\])\( | (?<=\d)[.)](?=[ ])          # a shape, a link and a list
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 

@@ -39,21 +39,28 @@ class Stepper {
         else instances.set(who, { card, box, value, moved: number > 0 && number === this.at });
       }
     });
+    const overview = this.root.querySelector(".overview");
+    overview.replaceChildren();
     for (const card of this.cards) card.querySelector("dl").replaceChildren();
     for (const [who, { card, box, value, moved }] of instances) {
       const marks = moved ? ["lit", "moved"] : ["lit"];
       if (box) this.cards[card].querySelector(`.${box}`).classList.add(...marks);
-      const entry = [["dt", who], ["dd", value]].map(([name, textContent]) =>
-        Object.assign(document.createElement(name), { textContent, className: marks.join(" ") }));
-      this.cards[card].querySelector("dl").append(...entry);
+      this.cards[card].querySelector("dl").append(element("dt", who, marks), element("dd", value, marks));
+      const chip = element("button", `${who}: ${value.split("(")[0]}`, moved ? ["chip", "moved"] : ["chip"]);
+      chip.addEventListener("click", () => reveal(this.cards[card], this.cards[card].parentElement));
+      overview.append(chip);
     }
   }
 }
 
+function element(name, textContent, classes) {
+  return Object.assign(document.createElement(name), { textContent, className: classes.join(" ") });
+}
+
 // Scrolls only the pane, so that the page stays where the reader put it.
-function reveal(element, pane) {
-  if (!element) return;
-  const inner = element.getBoundingClientRect(), outer = pane.getBoundingClientRect();
+function reveal(target, pane) {
+  if (!target) return;
+  const inner = target.getBoundingClientRect(), outer = pane.getBoundingClientRect();
   if (inner.top < outer.top || inner.bottom > outer.bottom) {
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
   }

@@ -112,7 +112,7 @@ def _counterexample(found: Counterexample, cards: Cards, drawn: dict[Picture, Ma
     stops = tag("p warning", "The run may stop here: nothing that is fair can happen.")
     story = tag("div story", controls, moves, stops if found.loop == len(found.scenes) else "")
     loop = {} if found.loop is None or found.loop == len(found.scenes) else {"data_loop": str(found.loop)}
-    yield tag("div stepper", story, cards.markup(drawn), tabindex="0", **loop)
+    yield tag("div stepper", story, tag("div overview"), cards.markup(drawn), tabindex="0", **loop)
     chart = Markup(sequence_svg.to_svg(sequence.chart(found)))
     yield tag("details", tag("summary", "Sequence chart"), tag("div chart", chart), open="")
     yield tag("details", tag("summary", "Last state"), grid(["Part", "State"], found.final))
@@ -131,7 +131,12 @@ def _move(number: int, scene: Scene, loop: int | None, cards: Cards) -> Markup:
 def _reaction(reaction: Reaction) -> Markup:
     on = f" on {reaction.event.partition('(')[0]}" if reaction.event else ""
     sends = tag("span sends", f" sends {', '.join(reaction.sends)}") if reaction.sends else ""
-    return tag("li", tag("span quiet", f"{reaction.who} ({reaction.rule}{on}) "), reaction.change, sends)
+    return tag(
+        "li",
+        tag("span quiet", f"{reaction.who} ({reaction.rule}{on}) "),
+        reaction.change.replace(" -> ", " → ", 1),
+        sends,
+    )
 
 
 def _verdict(verdict: str) -> Markup:

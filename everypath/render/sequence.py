@@ -15,6 +15,8 @@ OUTSIDE = "(outside)"
 NOTE_COLUMNS = 24
 HEADING_COLUMNS = 90
 _LONGEST_VALUE = 44
+_FEW_LANES = 5
+"""With more, values are cut to one line, to keep the chart narrow."""
 
 
 class Heading(Value):
@@ -49,7 +51,8 @@ class Chart(Value):
 
 def chart(run: Run) -> Chart:
     scenes, loop = (run.scenes, run.loop) if isinstance(run, Counterexample) else (run, None)
-    teller = _Teller(closed=isinstance(run, Counterexample))
+    crowded = len({reaction.who for scene in scenes for reaction in scene.reactions}) > _FEW_LANES
+    teller = _Teller(NOTE_COLUMNS - 8 if crowded else _LONGEST_VALUE, closed=isinstance(run, Counterexample))
     rows: list[Heading | Message | Note] = []
     for number, scene in enumerate(scenes):
         if number == loop:
@@ -69,9 +72,9 @@ def title(scene: Scene) -> str:
 class _Teller:
     """A scene says what each machine got and sent. Equal events take the same way, so the oldest is the one got."""
 
-    def __init__(self, closed: bool) -> None:
+    def __init__(self, longest: int, closed: bool) -> None:
         """In a `closed` world every event has a sender. A trace has inputs instead, and nothing in it comes late."""
-        self._closed = closed
+        self._longest, self._closed = longest, closed
         self.lanes: dict[str, int] = {}
         self._underway: dict[str, deque[tuple[str, int]]] = defaultdict(deque)
         self._arrived: dict[str, tuple[str, int]] = {}
@@ -86,7 +89,7 @@ class _Teller:
                 if event not in sent:
                     sent[event] = self._arrive(event, number) if self._closed else (OUTSIDE, number)
                 sender, when = sent[event]
-                lines = _lines(_brief(event)) + (f"sent in move {when}",) * (when != number)
+                lines = _lines(self._brief(event)) + (f"sent in move {when}",) * (when != number)
                 yield Message(self._lane(sender), self._lane(reaction.who), lines, when != number, printable(event))
             unheard = [event for event in reaction.sends if heard_last.get(event, -1) <= place]
             for event in reaction.sends:
@@ -109,10 +112,18 @@ class _Teller:
 
     def _note(self, reaction: Reaction, unheard: list[str]) -> Note:
         moved = reaction.before.partition("(")[0] != reaction.after.partition("(")[0]
-        change = _lines(f"→ {_brief(reaction.after)}" if moved else _brief(reaction.change) or in_words(reaction.rule))
-        sends = tuple(line for event in unheard for line in _lines(f"sends {_brief(event)}"))
+        change = _lines(
+            f"→ {self._brief(reaction.after)}" if moved else self._brief(reaction.change) or in_words(reaction.rule)
+        )
+        sends = tuple(line for event in unheard for line in _lines(f"sends {self._brief(event)}"))
         detail = "; ".join(filter(None, [reaction.rule, reaction.change, *(f"sends {event}" for event in unheard)]))
         return Note(self._lane(reaction.who), change, sends, printable(detail))
+
+    def _brief(self, value: str) -> str:
+        if len(value) <= self._longest:
+            return value
+        name, fields, _ = value.partition("(")
+        return value[: self._longest - 1] + "…" if "=" in name else name + "(…)" * bool(fields)
 
     def _lane(self, who: str) -> int:
         return self.lanes.setdefault(who, len(self.lanes))
@@ -121,10 +132,6 @@ class _Teller:
 def _heading(text: str, move: int | None = None) -> Heading:
     lines = fold(printable(text), HEADING_COLUMNS)
     return Heading((f"{lines[0]} …",) if move is not None and len(lines) > 1 else tuple(lines), move)
-
-
-def _brief(value: str) -> str:
-    return value if len(value) <= _LONGEST_VALUE else value[: _LONGEST_VALUE - 1] + "…"
 
 
 def _lines(text: str) -> tuple[str, ...]:

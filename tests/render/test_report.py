@@ -68,6 +68,7 @@ def test_the_keys_step_through_and_each_state_lights_up(visit, monkeypatch, grap
     assert sorted(lit(page)) == ["Asking", "Done", "Fetching", "Serving"]
     assert texts(page, ".instances > .moved") == ["app.job[1]", "Done"]
     assert texts(page, ".chart .current") == texts(page, ".moves > .current > b") == ["3. app receives Got(job=1)"]
+    assert texts(page, ".overview .moved") == ["app.job[1]: Done"]
     page.press("ArrowLeft")
     assert texts(page, ".instances dd") == ["Fetching", "Fetching", "Asking(asked=2)", "Serving"]
     page.press("Home")

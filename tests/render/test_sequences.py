@@ -11,7 +11,7 @@ from everypath.checker.result import Counterexample, Reaction, Scene
 
 
 def test_a_counterexample_shows_who_sent_what_and_when():
-    lines = render.mermaid(check(fetching(in_order=False)).counterexample).replace("#61;", "=").splitlines()
+    lines = render.mermaid(check(fetching(in_order=False)).counterexample).splitlines()
     assert [line.strip() for line in lines if "participant" in line or ">>" in line] == [
         "participant p0 as user",
         "participant p1 as app.job[0]",

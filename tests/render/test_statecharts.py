@@ -183,7 +183,7 @@ def test_names_stay_text_in_every_format(text):
     cells = [unescape(cell) for cell in re.findall(r"<td>([^<]*)</td>", table)]
     mermaid = render.mermaid(machine).replace("<br/>", " ")
     assert set(places[1:]) <= set(cells)
-    assert not re.search(r"[`'<&$|\\%]|direction|classDef", mermaid)
+    assert not re.search(r"[`<&$|\\%]|direction|classDef", mermaid)
     for shown in (words_of(render.svg(machine)), re.sub(r"#(\d+);", lambda code: chr(int(code[1])), mermaid)):
         assert all(place in shown for place in places)
 
@@ -192,11 +192,17 @@ def test_control_characters_are_spelled_out():
     assert r"B a\nb\x1b[2J" in words_of(render.svg(awkward("a\nb\x1b[2J")))
 
 
-def test_a_tangle_is_refused_as_an_image_but_not_as_text():
-    machine = ring(1000, reset=True)
-    with pytest.raises(render.DrawingError, match="'ring' has too many long arrows"):
+def test_arrows_that_are_too_long_and_many_to_follow_are_written_in_their_states():
+    words = words_of(render.svg(ring(100, reset=True)))
+    assert "S99 → S0: Step, Reset" in words and "S98 → S0: Reset" in words
+    assert "→" not in words_of(render.svg(ring(10, reset=True)))
+
+
+def test_a_huge_machine_is_refused_as_an_image_but_not_as_text():
+    machine = ring(2600)
+    with pytest.raises(render.DrawingError, match="'ring' has too many states and arrows"):
         render.svg(machine)
-    assert render.mermaid(machine).count("-->") == 1 + 1000 + 998
+    assert render.mermaid(machine).count("-->") == 1 + 2600
 
 
 def test_a_png_is_refused_rather_than_shrunk():
