@@ -61,6 +61,8 @@ def _plan(args: argparse.Namespace) -> tuple[Sequence[Diagram | Page], list[Path
     """The files that there should be, and those that there should no longer be."""
     code, pages, runs = drawn.sort(args)
     folder = args.out or Path("diagrams")
+    if folder.is_file():
+        raise UsageError(printable(f"--out takes a folder, and {folder} is a file"))
     if runs:
         if pages or len({path.stem.casefold() for path in runs}) < len(runs):
             raise UsageError("draw traces in a command of their own, with no Markdown and no two of the same name")

@@ -150,6 +150,7 @@ def test_a_users_own_file_is_never_overwritten(draw):
     assert (code, "lamp.svg was not made by" in output) == (2, True)
     assert Path("lamp.svg").read_text() == "<svg/>"
     assert not Path("lamp.dot").exists()
+    assert draw("app.py", "--out", "lamp.svg") == (2, "everypath: --out takes a folder, and lamp.svg is a file\n")
 
 
 @pytest.mark.parametrize(
