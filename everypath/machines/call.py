@@ -8,23 +8,17 @@ A call belongs to its run and ends with it. Otherwise a retry could outlive the 
 3. The retry unsubscribes the client, and that turn runs unseen.
 """
 
+from everypath.machines.application import Overdue
+from everypath.machines.signals import Leave, StopRetrying
 from everypath.machines.terms import Failure
 from everypath.machines.wire import ChildExited, Failed, Reply, Request, Response, Send
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Delay, Event, Next, State, replace
+from everypath.runtime.values import Delay, Next, State, replace
 
 DEADLINE = Delay("request", 30)
 BACK_OFF = Delay("back_off", 0.25)
-RETRIES = 3
-
-
-class StopRetrying(Event):
-    child: int
-    run: str
-
-
-class HangUp(Event):
-    run: str
+LONG_BACK_OFF = Delay("long_back_off", 1)
+RETRIES = 4
 
 
 class Unsent(State):
@@ -52,10 +46,14 @@ def worth_retrying(state: Sent, event: Response) -> bool:
     return isinstance(event.result, Failure) and event.result.cause == "busy" and state.retries > 0
 
 
-def fail(request: Request, failure: Failure) -> Next[Over, Failed]:
+def among_the_last(state: BackingOff) -> bool:
+    return state.retries < RETRIES // 2
+
+
+def fail(request: Request, failure: Failure) -> tuple[Over, *tuple[Failed, ...]]:
     if request.fails is None:
-        return Over()
-    return Over(), request.fails(request.child, request.run, request.thread, failure)
+        return (Over(),)
+    return Over(), request.fails(request.child, request.run, request.thread, failure, request)
 
 
 @call.on
@@ -81,12 +79,18 @@ def reply(state: Sent, event: Response) -> Next[Over, Reply]:
 
 
 @call.after(DEADLINE)
-def time_out(state: Sent) -> Next[Over, Failed]:
-    return fail(state.request, Failure("timeout", type(state.request).__name__))
+def time_out(state: Sent) -> Next[Over, Failed | Overdue]:
+    what = type(state.request).__name__
+    return *fail(state.request, Failure("timeout", what)), Overdue(what)
 
 
-@call.after(BACK_OFF)
+@call.after(BACK_OFF, when=lambda state: not among_the_last(state))
 def retry(state: BackingOff) -> Sent:
+    return Sent(state.request, state.retries)
+
+
+@call.after(LONG_BACK_OFF, when=among_the_last)
+def retry_later(state: BackingOff) -> Sent:
     return Sent(state.request, state.retries)
 
 
@@ -101,10 +105,10 @@ def give_up(state: BackingOff, event: StopRetrying) -> Next[Over, Failed]:
 
 
 @call.on
-def drop(state: Pending, event: HangUp | ChildExited) -> Over:
+def drop(state: Pending, event: Leave | ChildExited) -> Over:
     return Over()
 
 
 call.ignore(Pending, Request, because="the same request is on its way")
 call.ignore(Unsent | BackingOff, Response, because="it answers a call that is over")
-call.ignore(Unsent, StopRetrying | HangUp | ChildExited, because="there is no call")
+call.ignore(Unsent, StopRetrying | Leave | ChildExited, because="there is no call")

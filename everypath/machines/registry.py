@@ -8,22 +8,12 @@ L7  Closing ends every child, so that no process is left behind.
 
 from itertools import count
 
-from everypath.machines.child import ChildLost, Join, Retire, Retired
+from everypath.machines.application import ClientClosed, Close
+from everypath.machines.signals import ChildLost, Join, NeedChild, Retire, Retired
 from everypath.machines.terms import Failure
 from everypath.machines.wire import ChildExited
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Effect, Event, Next, State, replace
-
-
-class NeedChild(Event):
-    run: str
-
-
-class Close(Event):
-    """The application is done with the client."""
-
-
-class ClientClosed(Effect): ...
+from everypath.runtime.values import Next, State, replace
 
 
 class Open(State):

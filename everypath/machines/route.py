@@ -5,35 +5,10 @@ R7  A drop is never silent, and what is dropped still counts towards the run's i
 A18 Cards do not take this path, so they are never dropped.
 """
 
-from everypath.machines.terms import Payload
+from everypath.machines.application import Deliver, Drop, Emptied, Filled
+from everypath.machines.signals import Forward, Leave
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Effect, Event, Next, State
-
-
-class OnRoute(Event):
-    run: str
-
-
-class Forward(OnRoute):
-    payload: Payload
-    vital: bool
-
-
-class Filled(OnRoute): ...
-
-
-class Emptied(OnRoute):
-    """The application has caught up, or the run has ended."""
-
-
-class Deliver(Effect):
-    run: str
-    payload: Payload
-
-
-class Drop(Effect):
-    run: str
-    payload: Payload
+from everypath.runtime.values import Next, State
 
 
 class Flowing(State): ...
@@ -66,8 +41,8 @@ def fill(state: Flowing, event: Filled) -> Full:
 
 
 @route.on
-def empty(state: Full, event: Emptied) -> Flowing:
+def empty(state: Full, event: Emptied | Leave) -> Flowing:
     return Flowing()
 
 
-route.ignore(State, Filled | Emptied, because="that is so already")
+route.ignore(State, Filled | Emptied | Leave, because="that is so already")

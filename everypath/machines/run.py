@@ -1,65 +1,45 @@
-"""One run, from the application's request to its one result: claim the thread, open it, read a turn, let go.
+"""One run, from the application's request to its one result: wait for the thread, claim it, work, let go.
 
-O5   It ends only after its thread is unloaded and its lease released.
-O7   A thread that Codex refuses to open fails the run with that cause.
-A17  It has its own access level. If the opened thread has another, the turn overrides it.
-L3   A stopped run ends as cancelled, unless its turn finished first.
-L5   Stopping twice, or stopping a run that has ended, is harmless.
-L7   Closing the client stops it.
-C2   A turn that may still run when the reader gives up is stopped too.
+O5  It ends only after its thread is unloaded and its lease released, and only then is the outbox woken.
+T4  A chore is refused while another run owns the thread.
+L3  A stopped run ends as cancelled, unless its work was finished first.
+L5  Stopping twice, or stopping a run that has ended, is harmless.
+L7  Closing the client stops it, and so does its own deadline (R4).
+C2  If a turn may still run when the work is given up, that turn is stopped too.
+C6  If a stop could not pause the goal, it is paused on another child, or the next message would restart it.
 """
 
-from everypath.machines.call import HangUp, StopRetrying
-from everypath.machines.child import ChildLost, ChildReady, Leave
-from everypath.machines.owner_lease import (
-    Bind,
+from everypath.machines.application import Close, Overdue, RunEnded, StartRun, Stop
+from everypath.machines.signals import (
+    Admit,
+    Begin,
+    Calm,
+    Calmed,
     Claim,
     Denied,
     Granted,
+    Halt,
+    Insist,
     IsRunActive,
     Release,
     Released,
     RunInactive,
+    RunOver,
+    Standing,
+    Stopped,
+    StopRetrying,
     Strand,
     Unload,
+    WorkOver,
 )
-from everypath.machines.registry import Close, NeedChild
-from everypath.machines.route import Emptied
-from everypath.machines.stop_ladder import HaltAbandoned, HaltOpening, HaltTurn, HaltUnopened, Insist, Stopped
-from everypath.machines.terms import Failure, Job, Outcome
-from everypath.machines.turn_reader import ReadTurn, TurnBegan, TurnOver
-from everypath.machines.wire import OpenFailed, OpenThread, ThreadOpened
+from everypath.machines.terms import Failure, Job, Outcome, failed
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Effect, Event, Next, State, replace
+from everypath.runtime.values import Delay, Event, Next, State, replace
+
+LAST_PAUSE = Delay("stop_last_pause", 2)
 
 CANCELLED = Outcome("cancelled")
-
-
-class StartRun(Event):
-    job: Job
-
-    @property
-    def run(self) -> str:
-        return self.job.run
-
-
-class Stop(Event):
-    run: str
-    insist: bool = False
-
-
-class ThreadSaved(Effect):
-    """The thread has a turn, so from now on it can be resumed."""
-
-    thread: str
-
-
-class RunEnded(Effect):
-    run: str
-    outcome: Outcome
-    confirmed: bool = True
-    """Nothing of the run is known to be left running, other than what it was asked to keep."""
-    unload_failure: Failure | None = None
+TOO_LATE = failed(Failure("deadline"))
 
 
 class Absent(State): ...
@@ -69,29 +49,31 @@ class Active(State):
     job: Job
 
 
-class Claiming(Active): ...
+class Wanted(Active): ...
 
 
-class AwaitingChild(Active): ...
+class Queued(Wanted): ...
 
 
-class OnChild(Active):
-    child: int
+class Claiming(Wanted): ...
 
 
-class Opening(OnChild): ...
+class Working(Wanted): ...
 
 
-class Reading(OnChild):
-    turn: str | None = None
-
-
-class Stopping(OnChild):
+class Ending(Active):
     outcome: Outcome
 
 
-class Releasing(Active):
-    outcome: Outcome
+class Stopping(Ending):
+    standing: Outcome | None = None
+
+
+class Calming(Ending):
+    confirmed: bool
+
+
+class Releasing(Ending):
     confirmed: bool = True
 
 
@@ -101,92 +83,68 @@ class Ended(State): ...
 run = Machine("run", initial=Absent, final=Ended)
 
 
-def timed_out(state: Opening, event: OpenFailed) -> bool:
-    return event.failure.cause == "timeout"
+def claim(job: Job) -> tuple[Claiming, Claim]:
+    return Claiming(job), Claim(job.thread, job.run)
 
 
-def insists(event: Stop | Close) -> bool:
-    return isinstance(event, Stop) and event.insist
+def halt(job: Job, outcome: Outcome, *, insist: bool = False) -> tuple[Stopping, Halt, StopRetrying]:
+    return Stopping(job, outcome), Halt(job.thread, job.run, insist), StopRetrying(job.run)
 
 
-def release(state: Active, outcome: Outcome) -> tuple[Releasing, Release]:
-    return Releasing(state.job, outcome), Release(state.job.thread, state.job.run)
+def let_go(job: Job, outcome: Outcome, *, confirmed: bool) -> tuple[Releasing, Release | Strand]:
+    return Releasing(job, outcome, confirmed), (Release if confirmed else Strand)(job.thread, job.run)
 
 
-# Getting started
+def end(job: Job, ended: RunEnded) -> tuple[Ended, RunOver, RunEnded]:
+    return Ended(), RunOver(job.run, job.thread, job.task == "message", ended.outcome.failure), ended
 
 
-@run.on
-def claim(state: Absent, event: StartRun) -> Next[Claiming, Claim]:
-    return Claiming(event.job), Claim(event.job.thread, event.run)
-
-
-@run.on
-def denied(state: Claiming, event: Denied) -> Next[Ended, RunEnded]:
-    return Ended(), RunEnded(event.run, Outcome("failed", None, Failure("owned")))
+# Getting the thread
 
 
 @run.on
-def granted(state: Claiming, event: Granted) -> Next[AwaitingChild, NeedChild]:
-    return AwaitingChild(state.job), NeedChild(event.run)
+def submit(state: Absent, event: StartRun) -> Next[Queued | Claiming, Claim]:
+    return claim(event.job) if event.job.is_chore else Queued(event.job)
 
 
 @run.on
-def open_thread(state: AwaitingChild, event: ChildReady) -> Next[Opening, Bind | OpenThread]:
-    job, child = state.job, event.child
-    return Opening(job, child), Bind(job.thread, job.run, child), OpenThread(child, job.run, job.thread, job.access)
+def admitted(state: Queued, event: Admit) -> Next[Claiming, Claim]:
+    return claim(state.job)
+
+
+@run.on(when=lambda state, event: state.job.is_chore)
+def refused(state: Claiming, event: Denied) -> Next[Ended, RunOver | RunEnded]:
+    return end(state.job, RunEnded(event.run, failed(Failure("owned"))))
 
 
 @run.on
-def lose_child(state: AwaitingChild | Opening, event: ChildLost) -> Next[Releasing, Release]:
-    return release(state, Outcome("failed", None, event.failure))
-
-
-@run.on(when=timed_out)
-def open_timed_out(state: Opening, event: OpenFailed) -> Next[Stopping, HaltUnopened]:
-    stopping = Stopping(state.job, state.child, Outcome("failed", None, event.failure))
-    return stopping, HaltUnopened(state.child, event.thread, event.run, insist=False)
+def wait_for_owner(state: Claiming, event: Denied) -> Queued:
+    return Queued(state.job)
 
 
 @run.on
-def open_refused(state: Opening, event: OpenFailed) -> Next[Releasing, Release]:
-    return release(state, Outcome("failed", None, event.failure))
-
-
-@run.on
-def read(state: Opening, event: ThreadOpened) -> Next[Reading, ReadTurn]:
-    override = None if event.access == state.job.access else state.job.access
-    return Reading(state.job, state.child), ReadTurn(state.child, event.thread, state.job, override)
-
-
-@run.on
-def note_turn(state: Reading, event: TurnBegan) -> Next[Reading, ThreadSaved]:
-    return replace(state, turn=event.turn), ThreadSaved(event.thread)
+def begin(state: Claiming, event: Granted) -> Next[Working, Begin]:
+    return Working(state.job), Begin(state.job)
 
 
 # Finishing
 
 
-@run.on(when=lambda state, event: event.settled)
-def finish(state: Reading, event: TurnOver) -> Next[Releasing, Unload | Release]:
-    let_go = Release if state.job.keep_loaded else Unload
-    return Releasing(state.job, event.outcome), let_go(event.thread, event.run)
+@run.on(when=lambda state, event: event.left == "turn")
+def abandon(state: Working, event: WorkOver) -> Next[Stopping, Halt | StopRetrying]:
+    return halt(state.job, event.outcome)
 
 
 @run.on
-def abandon(state: Reading, event: TurnOver) -> Next[Stopping, StopRetrying | HaltAbandoned]:
-    halt = HaltAbandoned(state.child, event.thread, event.run, insist=False)
-    return Stopping(state.job, state.child, event.outcome), StopRetrying(state.child, event.run), halt
+def finish(state: Working, event: WorkOver) -> Next[Releasing, StopRetrying | Unload | Release]:
+    how = Unload if event.left == "thread" and not state.job.keep_loaded else Release
+    return Releasing(state.job, event.outcome), StopRetrying(event.run), how(event.thread, event.run)
 
 
 @run.on
-def end(state: Releasing, event: Released) -> Next[Ended, RunEnded]:
-    return Ended(), RunEnded(event.run, state.outcome, state.confirmed and event.failure is None, event.failure)
-
-
-@run.on_exit
-def tidy_up(state: Active) -> tuple[HangUp, Leave, Emptied]:
-    return HangUp(state.job.run), Leave(state.job.run), Emptied(state.job.run)
+def released(state: Releasing, event: Released) -> Next[Ended, RunOver | RunEnded]:
+    confirmed = state.confirmed and event.failure is None
+    return end(state.job, RunEnded(event.run, state.outcome, confirmed, event.failure))
 
 
 @run.on
@@ -198,47 +156,54 @@ def confess(state: Absent, event: IsRunActive) -> Next[Absent, RunInactive]:
 
 
 @run.on
-def stop_waiting(state: AwaitingChild, event: Stop | Close) -> Next[Releasing, Release]:
-    return release(state, CANCELLED)
+def withdraw(state: Queued, event: Stop | Close) -> Next[Ended, RunOver | RunEnded]:
+    return end(state.job, RunEnded(state.job.run, CANCELLED))
 
 
 @run.on
-def stop_opening(state: Opening, event: Stop | Close) -> Next[Stopping, StopRetrying | HaltOpening]:
-    halt = HaltOpening(state.child, state.job.thread, state.job.run, insists(event))
-    return Stopping(state.job, state.child, CANCELLED), halt, StopRetrying(state.child, state.job.run)
+def stop(state: Working, event: Stop | Close) -> Next[Stopping, Halt | StopRetrying]:
+    return halt(state.job, CANCELLED, insist=isinstance(event, Stop) and event.insist)
 
 
-@run.on
-def stop_reading(state: Reading, event: Stop | Close) -> Next[Stopping, StopRetrying | HaltTurn]:
-    halt = HaltTurn(state.child, state.job.thread, state.job.run, insists(event), state.turn)
-    return Stopping(state.job, state.child, CANCELLED), halt, StopRetrying(state.child, state.job.run)
+@run.after(lambda state: state.job.seconds, when=lambda state: state.job.seconds is not None)
+def run_out_of_time(state: Wanted) -> Next[Stopping | Ended, Halt | StopRetrying | RunOver | RunEnded]:
+    if isinstance(state, Working):
+        return halt(state.job, TOO_LATE)
+    return end(state.job, RunEnded(state.job.run, TOO_LATE))
 
 
 @run.on(when=lambda state, event: event.insist)
 def insist(state: Stopping, event: Stop) -> Next[Stopping, Insist]:
-    return state, Insist(state.child, state.job.thread)
+    return state, Insist(state.job.thread, event.run)
 
 
 @run.on
-def note_late_turn(state: Stopping, event: TurnBegan) -> Next[Stopping, ThreadSaved]:
-    return state, ThreadSaved(event.thread)
+def note_outcome(state: Stopping, event: Standing) -> Stopping:
+    return replace(state, standing=event.outcome)
 
 
-@run.on
-def note_outcome(state: Stopping, event: TurnOver) -> Stopping:
-    outcome = event.outcome
-    finished = outcome.status == "completed" or (outcome.failure is not None and outcome.failure.cause == "turn")
-    return replace(state, outcome=outcome if finished else replace(CANCELLED, turn=outcome.turn))
-
-
-@run.on
+@run.on(when=lambda state, event: event.calm)
 def stopped(state: Stopping, event: Stopped) -> Next[Releasing, Release | Strand]:
-    let_go = Release if event.confirmed else Strand
-    return Releasing(state.job, state.outcome, event.confirmed), let_go(state.job.thread, event.run)
+    return let_go(state.job, state.standing or state.outcome, confirmed=event.confirmed)
 
 
-run.ignore(Absent | Stopping | Releasing, Stop | Close, because="it is ending already")
-run.ignore(Absent | Reading | Stopping | Releasing, ChildLost, because="the reader or the ladder hears the exit itself")
-run.ignore(Absent | Stopping, ThreadOpened | OpenFailed, because="the ladder hears it")
+@run.on
+def pause_elsewhere(state: Stopping, event: Stopped) -> Next[Calming, Calm]:
+    return Calming(state.job, state.standing or state.outcome, event.confirmed), Calm(event.thread, event.run, None)
+
+
+@run.on
+def calmed(state: Calming, event: Calmed) -> Next[Releasing, Release | Strand]:
+    return let_go(state.job, state.outcome, confirmed=state.confirmed)
+
+
+@run.after(LAST_PAUSE)
+def not_calmed(state: Calming) -> Next[Releasing, Release | Strand | Overdue]:
+    return *let_go(state.job, state.outcome, confirmed=state.confirmed), Overdue("the pause")
+
+
+run.ignore(Absent | Ending, Stop | Close | WorkOver | Standing, because="it is ending already")
 run.ignore(Active, IsRunActive, because="it is active")
+run.ignore(State, Calmed, because="another machine asked for that")
+run.ignore(State, Admit, because="it has been admitted")
 run.refuse(State, Event, because="it answers nothing that this run is waiting for")

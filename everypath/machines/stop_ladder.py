@@ -1,74 +1,69 @@
-"""Stops a run's turn, with as little force as will do.
+"""Stops a run's work, with as little force as will do.
 
-L1  The rungs are: interrupt the turn; abandon it and ask whether it still runs; end the child. The next rung
-    is taken only while the turn may still be running.
+L1  The rungs are: pause the goal; interrupt the turn; abandon it and ask whether the child still answers; end the
+    child. The next rung is taken only while something may still be running.
+L2  The goal is paused before the turn is interrupted, and again if it becomes active during the stop.
 L4  Codex refuses an interrupt by id until it has announced the turn. So a turn that has no id yet is
     interrupted blindly, and every turn that is announced during a stop is interrupted by its id.
-L5  Each rung has a deadline: 4 + 2 + 3 + 5.5 s at most. A stop is confirmed by evidence, never by silence:
-    the thread has closed, or the child has exited.
-L6  Commands survive an interrupt but not an unload, so a stop always unloads the thread.
+L5  Each rung has a deadline, and with the run's last pause they add up to 15 s. A stop is confirmed by evidence,
+    never by silence: the thread and its subagents have closed, or the child has exited.
+L6  Commands and subagents survive an interrupt, so a stop always unloads the thread, and then its subagents.
 """
 
-from everypath.machines.child import EndChild, Spared
-from everypath.machines.turn_reader import Abandon, OfThread, TurnOver
+from everypath.machines.application import Overdue
+from everypath.machines.signals import (
+    Abandon,
+    Calm,
+    Calmed,
+    CaughtUp,
+    Climb,
+    EndChild,
+    HaltOpen,
+    HaltOpening,
+    HaltUnopened,
+    Insist,
+    RouteClosed,
+    Spared,
+    Stopped,
+    StopTurn,
+    Sweep,
+    Swept,
+    Unloaded,
+    UnloadThread,
+)
 from everypath.machines.wire import (
     ChildExited,
+    GoalChanged,
     Interrupt,
     OpenFailed,
     ReadStatus,
     StatusFailed,
     StatusRead,
-    ThreadClosed,
     ThreadOpened,
     TurnStarted,
-    UnloadFailed,
-    Unsubscribe,
-    Unsubscribed,
 )
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Delay, Event, Next, State, Value, replace
 
-OPEN = Delay("stop_open", 4)
-INTERRUPT = Delay("stop_interrupt", 4)
-ASK = Delay("stop_ask", 2)
-UNLOAD = Delay("stop_unload", 3)
-END = Delay("stop_end_child", 5.5)
-
-
-class Halt(OfThread):
-    run: str
-    insist: bool
-    """End the child if it comes to that, even though other runs need it."""
-
-
-class HaltOpening(Halt):
-    """The thread is being opened."""
-
-
-class HaltUnopened(Halt):
-    """Codex never said whether it opened the thread."""
-
-
-class HaltTurn(Halt):
-    turn: str | None
-
-
-class HaltAbandoned(Halt):
-    """The reader has given up on the turn."""
-
-
-class Insist(OfThread): ...
-
-
-class Stopped(Event):
-    run: str
-    confirmed: bool
+OPEN = Delay("stop_open", 4.5)
+PAUSE = Delay("stop_pause", 1.5)
+INTERRUPT = Delay("stop_interrupt", 3)
+ASK = Delay("stop_ask", 1.5)
+SWEEP = Delay("stop_subagents", 2)
+END = Delay("stop_end_child", 2.5)
 
 
 class Target(Value):
     child: int
-    run: str
     thread: str
+    run: str
+    insist: bool
+    calm: bool = False
+    """The goal is known not to be active."""
+
+    @property
+    def address(self) -> tuple[int, str, str]:
+        return self.child, self.thread, self.run
 
 
 class Idle(State): ...
@@ -76,23 +71,27 @@ class Idle(State): ...
 
 class Stopping(State):
     target: Target
-    insist: bool
 
 
 class AwaitingThread(Stopping): ...
 
 
-class Loaded(Stopping): ...
+class Pausing(Stopping): ...
 
 
-class Interrupting(Loaded): ...
+class Paused(Stopping): ...
 
 
-class Asking(Loaded): ...
+class Interrupting(Paused): ...
 
 
-class Unloading(Loaded):
-    answers: bool = False
+class Asking(Paused): ...
+
+
+class Unloading(Paused): ...
+
+
+class Sweeping(Paused): ...
 
 
 class EndingChild(Stopping): ...
@@ -104,171 +103,179 @@ class Done(State): ...
 stop_ladder = Machine("stop-ladder", initial=Idle, final=Done)
 
 
-def timed_out(state: Stopping, event: OpenFailed) -> bool:
-    return event.failure.cause == "timeout"
+def aim(event: Climb) -> Target:
+    return Target(event.child, event.thread, event.run, event.insist)
 
 
-def aim(event: Halt) -> Target:
-    return Target(event.child, event.run, event.thread)
+def calm(target: Target) -> Calm:
+    return Calm(target.thread, target.run, target.child)
 
 
-def interrupt(target: Target, turn: str | None) -> Interrupt:
-    return Interrupt(target.child, target.run, target.thread, turn)
+def end_child(target: Target, *, answers: bool) -> tuple[EndingChild, EndChild]:
+    """A child that does not answer is of no use to its other runs either."""
+    return EndingChild(target), EndChild(*target.address, force=target.insist or not answers)
 
 
-def end_child(target: Target, *, force: bool) -> tuple[EndingChild, EndChild]:
-    return EndingChild(target, force), EndChild(target.child, target.run, target.thread, force)
+def done(target: Target, *, confirmed: bool) -> tuple[Done, Stopped]:
+    return Done(), Stopped(target.thread, target.run, confirmed, target.calm)
 
 
-def done(state: Stopping, *, confirmed: bool) -> tuple[Done, Stopped]:
-    return Done(), Stopped(state.target.run, confirmed)
-
-
-# Before there is a turn
+# Before the thread is open
 
 
 @stop_ladder.on
 def await_thread(state: Idle, event: HaltOpening) -> AwaitingThread:
-    return AwaitingThread(aim(event), event.insist)
+    return AwaitingThread(aim(event))
 
 
 @stop_ladder.on
-def opened(state: AwaitingThread, event: ThreadOpened) -> Unloading:
-    return Unloading(state.target, state.insist)
+def opened(state: AwaitingThread, event: ThreadOpened) -> Pausing:
+    return Pausing(state.target)
 
 
-@stop_ladder.on(when=timed_out)
+@stop_ladder.on(when=lambda state, event: event.failure.cause == "timeout")
 def open_timed_out(state: AwaitingThread, event: OpenFailed) -> Next[EndingChild, EndChild]:
-    return end_child(state.target, force=state.insist)
+    return end_child(state.target, answers=True)
 
 
 @stop_ladder.on
 def not_opened(state: AwaitingThread, event: OpenFailed) -> Next[Done, Stopped]:
-    return done(state, confirmed=True)
+    """The goal of a thread that another process has open is not ours to pause."""
+    return done(replace(state.target, calm=event.failure.cause == "locked"), confirmed=True)
 
 
 @stop_ladder.after(OPEN)
-def still_opening(state: AwaitingThread) -> Next[EndingChild, EndChild]:
-    return end_child(state.target, force=state.insist)
+def still_opening(state: AwaitingThread) -> Next[EndingChild, EndChild | Overdue]:
+    return *end_child(state.target, answers=True), Overdue("the opening of the thread")
 
 
 @stop_ladder.on
 def maybe_opened(state: Idle, event: HaltUnopened) -> Next[EndingChild, EndChild]:
-    return end_child(aim(event), force=event.insist)
+    return end_child(aim(event), answers=True)
 
 
-# Interrupt
-
-
-@stop_ladder.on
-def interrupt_turn(state: Idle, event: HaltTurn) -> Next[Interrupting, Interrupt]:
-    return Interrupting(aim(event), event.insist), interrupt(aim(event), event.turn)
+# 1. Pause the goal
 
 
 @stop_ladder.on
-def interrupt_announced(state: Loaded, event: TurnStarted) -> Next[Loaded, Interrupt]:
-    return state, interrupt(state.target, event.turn)
-
-
-@stop_ladder.on
-def turn_over(state: Interrupting, event: TurnOver) -> Unloading:
-    return Unloading(state.target, state.insist)
-
-
-# Abandon
-
-
-@stop_ladder.after(INTERRUPT)
-def abandon(state: Interrupting) -> Next[Asking, Abandon | ReadStatus]:
-    child, run, thread = state.target.child, state.target.run, state.target.thread
-    return Asking(state.target, state.insist), Abandon(child, thread), ReadStatus(child, run, thread)
-
-
-@stop_ladder.on(when=lambda state, event: event.running)
-def still_running(state: Asking, event: StatusRead) -> Next[Unloading, Interrupt]:
-    return Unloading(state.target, state.insist), interrupt(state.target, None)
-
-
-@stop_ladder.on
-def not_running(state: Asking, event: StatusRead | StatusFailed) -> Unloading:
-    return Unloading(state.target, state.insist)
-
-
-@stop_ladder.after(ASK)
-def no_answer(state: Asking) -> Next[EndingChild, EndChild]:
-    return end_child(state.target, force=True)
-
-
-@stop_ladder.on
-def interrupt_abandoned(state: Idle, event: HaltAbandoned) -> Next[Unloading, Interrupt]:
-    return Unloading(aim(event), event.insist), interrupt(aim(event), None)
-
-
-# Unload
+def begin(state: Idle, event: HaltOpen) -> Pausing:
+    return Pausing(aim(event))
 
 
 @stop_ladder.on_entry
-def unsubscribe(state: Unloading) -> Unsubscribe:
-    return Unsubscribe(state.target.child, state.target.run, state.target.thread)
-
-
-@stop_ladder.on(when=lambda state, event: not event.loaded)
-def not_loaded(state: Unloading, event: Unsubscribed) -> Next[Done, Stopped]:
-    return done(state, confirmed=True)
+def pause(state: Pausing) -> Calm:
+    return calm(state.target)
 
 
 @stop_ladder.on
-def note_answer(state: Unloading, event: Unsubscribed | UnloadFailed) -> Unloading:
-    return replace(state, answers=isinstance(event, Unsubscribed) or event.failure.cause != "timeout")
+def paused(state: Pausing, event: Calmed) -> Interrupting:
+    return Interrupting(replace(state.target, calm=event.failure is None))
+
+
+@stop_ladder.after(PAUSE)
+def not_paused(state: Pausing) -> Next[Interrupting, Overdue]:
+    return Interrupting(state.target), Overdue("the pause")
+
+
+@stop_ladder.on(when=lambda state, event: event.active)
+def pause_again(state: Paused, event: GoalChanged) -> Next[Paused, Calm]:
+    return replace(state, target=replace(state.target, calm=False)), calm(state.target)
 
 
 @stop_ladder.on
-def closed(state: Loaded, event: ThreadClosed) -> Next[Done, Stopped]:
-    return done(state, confirmed=True)
+def paused_at_last(state: Stopping, event: Calmed) -> Stopping:
+    return replace(state, target=replace(state.target, calm=event.failure is None))
 
 
-# End the child
+# 2. Interrupt the turn
 
 
-@stop_ladder.after(UNLOAD)
-def not_closed(state: Unloading) -> Next[EndingChild, EndChild]:
-    return end_child(state.target, force=state.insist or not state.answers)
+@stop_ladder.on_entry
+def interrupt(state: Interrupting) -> StopTurn:
+    return StopTurn(*state.target.address)
 
 
 @stop_ladder.on
+def interrupt_announced(state: Interrupting, event: TurnStarted) -> Next[Interrupting, Interrupt]:
+    return state, Interrupt(event.child, state.target.run, event.thread, event.turn)
+
+
+@stop_ladder.on
+def turn_over(state: Interrupting, event: CaughtUp | RouteClosed) -> Unloading:
+    return Unloading(state.target)
+
+
+# 3. Abandon it
+
+
+@stop_ladder.on_exit
+def close_route(state: Interrupting) -> Abandon:
+    return Abandon(state.target.child, state.target.thread)
+
+
+@stop_ladder.after(INTERRUPT)
+def abandon(state: Interrupting) -> Next[Asking, ReadStatus | Overdue]:
+    target = state.target
+    return Asking(target), ReadStatus(target.child, target.run, target.thread), Overdue("the interrupt")
+
+
+@stop_ladder.on
+def answers(state: Asking, event: StatusRead | StatusFailed) -> Unloading:
+    return Unloading(state.target)
+
+
+@stop_ladder.after(ASK)
+def no_answer(state: Asking) -> Next[EndingChild, EndChild | Overdue]:
+    return *end_child(state.target, answers=False), Overdue("the thread's status")
+
+
+# Whichever rung ended the turn: unload the thread, then its subagents
+
+
+@stop_ladder.on_entry
+def unload(state: Unloading) -> UnloadThread:
+    return UnloadThread(*state.target.address, force=True)
+
+
+@stop_ladder.on
+def unloaded(state: Unloading, event: Unloaded) -> Next[Sweeping | EndingChild, Sweep | EndChild]:
+    if event.failure:
+        return end_child(state.target, answers=event.failure.cause != "timeout")
+    return Sweeping(state.target), Sweep(event.child, event.thread)
+
+
+@stop_ladder.on
+def swept(state: Sweeping, event: Swept) -> Next[Done, Stopped]:
+    return done(state.target, confirmed=True)
+
+
+# 4. End the child
+
+
+@stop_ladder.after(SWEEP)
+def not_swept(state: Sweeping) -> Next[EndingChild, EndChild | Overdue]:
+    return *end_child(state.target, answers=True), Overdue("the end of the subagents")
+
+
+@stop_ladder.on(when=lambda state, event: event.run == state.target.run)
 def insist(state: Stopping, event: Insist) -> Stopping:
-    return replace(state, insist=True)
+    return replace(state, target=replace(state.target, insist=True))
 
 
 @stop_ladder.on
 def exited(state: Stopping, event: ChildExited) -> Next[Done, Stopped]:
-    return done(state, confirmed=True)
+    return done(state.target, confirmed=True)
 
 
 @stop_ladder.on
-def spared(state: EndingChild, event: Spared) -> Next[Done, Stopped]:
-    return done(state, confirmed=False)
+def spared(state: EndingChild, event: Spared) -> Next[Done, Stopped | Sweep]:
+    return *done(state.target, confirmed=False), Sweep(event.child, event.thread)
 
 
 @stop_ladder.after(END)
-def unkillable(state: EndingChild) -> Next[Done, Stopped]:
-    return done(state, confirmed=False)
+def unkillable(state: EndingChild) -> Next[Done, Stopped | Overdue]:
+    return *done(state.target, confirmed=False), Overdue("its death")
 
 
-stop_ladder.ignore(Idle, Event, because="nothing is being stopped")
-stop_ladder.ignore(
-    Stopping,
-    (
-        ThreadOpened,
-        OpenFailed,
-        TurnStarted,
-        TurnOver,
-        StatusRead,
-        StatusFailed,
-        Unsubscribed,
-        UnloadFailed,
-        ThreadClosed,
-    ),
-    because="this rung is not waiting for it",
-)
-stop_ladder.refuse(Stopping, Halt | Spared, because="a run climbs the ladder once")
+stop_ladder.refuse(Stopping, Climb | Spared, because="a run climbs the ladder once")
+stop_ladder.ignore(State, Event, because="this rung is not waiting for it")

@@ -1,117 +1,124 @@
-"""Follows one turn, from `turn/start` to its end.
+"""Reads the turns of one run on one child: each once, in order, from its announcement to its end.
 
 R1   An error never ends a turn by itself; its completion does.
 R2   After a fatal error the reader waits 5 s for the completion, then fails the run with that error.
 R3   Silence alone never fails a turn: `Reading` has no timer.
-R5   After the completion the reader drains for 75 ms. Anything later goes to the thread's listeners.
+R5   After a completion the reader drains for 75 ms, but takes a new turn at once. Anything later goes to the
+     thread's listeners.
 R9   A thread that goes idle with no completion is a hint: after a grace, history settles exactly that turn.
 R10  A turn's events may overtake the response to `turn/start`, and the response may name another turn.
      A thread runs one turn at a time, so the turn that is announced is the one to read.
-C2   A turn that the reader gives up on may still run, so it is reported as not settled.
+G4   A turn that was not heard from its start is adopted: caught up from its snapshot (C8), then read or settled.
+G7   One that is announced while an earlier one is not settled waits in a backlog.
+C1   The route is lost if the child exits while no error is stored.
+C7   Only the newest turn can be running, whatever history says.
 """
 
-from everypath.machines.approval import FindRoute, NoRoute, RouteClosed, RouteFound
-from everypath.machines.route import Forward
-from everypath.machines.terms import Access, Failure, Job, Outcome, Payload
+from typing import Literal, TypeVar
+
+from everypath.machines.application import Overdue, Overhear, Reconcile
+from everypath.machines.signals import (
+    Abandon,
+    Adopt,
+    CaughtUp,
+    Claimed,
+    FindRoute,
+    Forward,
+    GaveUp,
+    NoRoute,
+    OpenRoute,
+    RouteClosed,
+    RouteLost,
+    StopTurn,
+    TurnBegan,
+    TurnOver,
+)
+from everypath.machines.terms import Failure, Job, Outcome, failed
 from everypath.machines.wire import (
     ChildExited,
     FatalError,
     FindFailed,
     FindTurn,
+    Interrupt,
     Notice,
     StartFailed,
-    StartTurn,
     Streamed,
     ThreadClosed,
     ThreadIdle,
     TurnAccepted,
     TurnCompleted,
     TurnFound,
+    TurnNotice,
     TurnStarted,
 )
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Delay, Effect, Event, Next, State, replace
+from everypath.runtime.values import Delay, Next, State, Value, replace
 
 ANNOUNCEMENT = Delay("announcement", 30)
 AFTER_ERROR = Delay("completion_after_error", 5)
 AFTER_IDLE = Delay("completion_after_idle", 1)
 DRAIN = Delay("drain", 0.075)
 
+Shown = TypeVar("Shown", Forward, Reconcile)
 
-class OfThread(Event):
+
+class Route(Value):
     child: int
-    thread: str
-
-
-class ReadTurn(OfThread):
     job: Job
-    override: Access | None
+    early: frozenset[str] | None
+    """Until the run's start is answered, the turns that have overtaken that answer."""
+    loss: Failure | None = None
+    """How the run's last child was lost."""
 
-
-class Abandon(OfThread): ...
-
-
-class TurnBegan(OfThread):
-    run: str
-    turn: str
-
-
-class TurnOver(OfThread):
-    run: str
-    outcome: Outcome
-    settled: bool
-    """The turn is known not to run."""
-
-
-class Overhear(Effect):
-    """A notification that belongs to no run's turn."""
-
-    thread: str
-    payload: Payload
-
-
-class Reconcile(Effect):
-    """History's snapshot of a turn whose completion never came."""
-
-    run: str
-    snapshot: Payload
+    @property
+    def address(self) -> tuple[int, str, str]:
+        return self.child, self.job.thread, self.job.run
 
 
 class Absent(State): ...
 
 
 class Routed(State):
-    child: int
-    job: Job
+    route: Route
 
 
-class Starting(Routed): ...
+class Between(Routed):
+    last: str | None
 
 
-class Following(Routed):
+class Waiting(Between): ...
+
+
+class Accepted(Between):
+    turn: str | None
+
+
+class Draining(Between): ...
+
+
+class OnTurn(Routed):
     turn: str
-    answered: bool
-    """`turn/start` has had its response."""
+    backlog: tuple[str, ...]
 
 
-class Accepted(Following): ...
+class Adopting(OnTurn):
+    hinted: bool = False
 
 
-class Reading(Following): ...
+class Live(OnTurn): ...
 
 
-class Failing(Following):
+class Reading(Live): ...
+
+
+class Quiet(Live): ...
+
+
+class Asking(Live): ...
+
+
+class Failing(Live):
     failure: Failure
-
-
-class Quiet(Following): ...
-
-
-class Asking(Following): ...
-
-
-class Draining(Following):
-    outcome: Outcome
 
 
 class Over(State): ...
@@ -120,97 +127,137 @@ class Over(State): ...
 turn_reader = Machine("turn-reader", initial=Absent, final=Over)
 
 
-def its_turn(state: Following, event: TurnStarted | TurnCompleted | FatalError) -> bool:
+def its_turn(state: OnTurn, event: TurnNotice | TurnFound) -> bool:
     return event.turn == state.turn
 
 
-def not_another_turn(state: Following, event: Streamed | FindRoute) -> bool:
-    return event.turn in (state.turn, None)
+def not_another_turn(state: Live | Draining, event: Streamed | FindRoute) -> bool:
+    return event.turn in (state.turn if isinstance(state, Live) else state.last, None)
 
 
-def unanswered(state: Draining, event: TurnStarted) -> bool:
-    return not state.answered
+def is_new(state: Between | OnTurn, event: TurnStarted) -> bool:
+    return event.turn != state.last if isinstance(state, Between) else event.turn not in (state.turn, *state.backlog)
+
+
+def still_to_come(state: Between, event: TurnAccepted) -> bool:
+    return not state.route.early or (event.turn is not None and event.turn not in state.route.early)
+
+
+def answered(route: Route) -> Route:
+    return replace(route, early=None)
 
 
 def forward(state: Routed, event: Notice) -> Forward:
-    return Forward(state.job.run, event.payload, vital=isinstance(event, TurnCompleted | FatalError))
+    return Forward(state.route.job.run, event.payload, vital=isinstance(event, TurnNotice))
 
 
-def over(state: Routed, outcome: Outcome, *, settled: bool) -> tuple[Over, TurnOver]:
-    return Over(), TurnOver(state.child, state.job.thread, state.job.run, outcome, settled)
+def read(route: Route, backlog: tuple[str, ...], event: TurnStarted) -> tuple[Reading, TurnBegan, Forward]:
+    reading = Reading(route, event.turn, backlog)
+    return reading, TurnBegan(*route.address, event.turn), forward(reading, event)
 
 
-def fail(state: Routed, failure: Failure, *, settled: bool) -> tuple[Over, TurnOver]:
-    return over(
-        state, Outcome("failed", state.turn if isinstance(state, Following) else None, failure), settled=settled
-    )
+def wait(route: Route, last: str | None) -> Next[Waiting, CaughtUp]:
+    return (Waiting(route, last), CaughtUp(*route.address)) if route.early is None else Waiting(route, last)
 
 
-def cut_short(state: Routed, outcome: Outcome, *, settled: bool) -> tuple[Over, TurnOver]:
-    """End with what is already known of the turn, or else with `outcome`."""
-    if isinstance(state, Draining):
-        return over(state, state.outcome, settled=settled)
-    if isinstance(state, Failing):
-        return fail(state, state.failure, settled=settled)
-    return over(state, replace(outcome, turn=state.turn if isinstance(state, Following) else None), settled=settled)
+def adopt(route: Route, turns: tuple[str, ...]) -> tuple[Adopting, FindTurn]:
+    return Adopting(route, turns[0], turns[1:]), FindTurn(route.child, route.job.run, route.job.thread, turns[0])
 
 
-# Finding the turn
+def ask_history(state: Live, backlog: tuple[str, ...]) -> tuple[Asking, FindTurn]:
+    return Asking(state.route, state.turn, backlog), adopt(state.route, (state.turn,))[1]
 
 
-@turn_reader.on
-def start(state: Absent, event: ReadTurn) -> Next[Starting, StartTurn]:
-    return Starting(event.child, event.job), StartTurn(event.child, event.job.run, event.thread, event.override)
+def end_turn(state: OnTurn, outcome: Outcome, shown: Shown) -> Next[Draining | Adopting, Shown | TurnOver | FindTurn]:
+    route = state.route if state.route.early is None else replace(state.route, early=state.route.early | {state.turn})
+    over = TurnOver(*route.address, state.turn, outcome)
+    if not state.backlog:
+        return Draining(route, state.turn), shown, over
+    adopting, find = adopt(route, state.backlog)
+    return adopting, shown, over, find
 
 
-@turn_reader.on
-def accept(state: Starting, event: TurnAccepted) -> Accepted:
-    return Accepted(state.child, state.job, event.turn, True)
+def give_up(state: Routed, failure: Failure, left: Literal["nothing", "thread", "turn"]) -> tuple[Over, GaveUp]:
+    return Over(), GaveUp(*state.route.address, failure, left)
 
 
-@turn_reader.on
-def begin(state: Starting | Accepted, event: TurnStarted) -> Next[Reading, TurnBegan | Forward]:
-    began = TurnBegan(state.child, event.thread, state.job.run, event.turn)
-    return Reading(state.child, state.job, event.turn, isinstance(state, Accepted)), began, forward(state, event)
-
-
-@turn_reader.on(when=unanswered)
-def begin_again(state: Draining, event: TurnStarted) -> Next[Reading, TurnBegan | Forward]:
-    began = TurnBegan(state.child, event.thread, state.job.run, event.turn)
-    return Reading(state.child, state.job, event.turn, False), began, forward(state, event)
-
-
-@turn_reader.on(when=lambda state, event: event.turn != state.turn)
-def await_the_next(state: Draining, event: TurnAccepted) -> Accepted:
-    """The turn that overtook the response was an earlier one, which never got the message."""
-    return Accepted(state.child, state.job, event.turn, True)
+# Finding a turn
 
 
 @turn_reader.on
-def note_response(state: Following, event: TurnAccepted) -> Following:
-    return replace(state, answered=True)
+def open_route(state: Absent, event: OpenRoute) -> Next[Waiting | Adopting, CaughtUp | FindTurn]:
+    if event.reentry is None:
+        return Waiting(Route(event.child, event.job, frozenset()), None)
+    route = Route(event.child, event.job, None, event.reentry.loss)
+    return adopt(route, event.reentry.turns) if event.reentry.turns else wait(route, None)
+
+
+@turn_reader.on(when=still_to_come)
+def expect(state: Between, event: TurnAccepted) -> Accepted:
+    return Accepted(answered(state.route), state.last, event.turn)
+
+
+@turn_reader.on
+def go_on(state: Waiting, event: TurnAccepted | Adopt) -> Next[Waiting | Adopting, CaughtUp | FindTurn]:
+    if isinstance(event, Adopt) and event.turns:
+        return adopt(answered(state.route), event.turns)
+    return wait(answered(state.route), state.last)
+
+
+@turn_reader.on
+def note_answer(state: Routed, event: TurnAccepted | Adopt) -> Routed:
+    return replace(state, route=answered(state.route))
 
 
 @turn_reader.on(when=lambda state, event: event.failure.cause == "timeout")
-def do_without_response(state: Following, event: StartFailed) -> Following:
-    return replace(state, answered=True)
+def do_without_answer(state: OnTurn, event: StartFailed) -> OnTurn:
+    return replace(state, route=answered(state.route))
 
 
 @turn_reader.on
-def refused(state: Routed, event: StartFailed) -> Next[Over, TurnOver]:
-    return fail(state, event.failure, settled=isinstance(state, Starting) and event.failure.cause != "timeout")
+def refused(state: Routed, event: StartFailed) -> Next[Over, GaveUp]:
+    quiet = isinstance(state, Between) and event.failure.cause != "timeout"
+    return give_up(state, event.failure, "thread" if quiet else "turn")
+
+
+@turn_reader.after(ANNOUNCEMENT)
+def no_announcement(state: Accepted) -> Next[Adopting | Over, FindTurn | GaveUp | Overdue]:
+    late = Overdue("the start of a turn")
+    if state.turn is None:
+        return *give_up(state, Failure("stuck", late.what), "turn"), late
+    return *adopt(state.route, (state.turn,)), late
+
+
+@turn_reader.on(when=is_new)
+def begin(state: Between, event: TurnStarted) -> Next[Reading, TurnBegan | Forward]:
+    return read(state.route, (), event)
+
+
+@turn_reader.on(when=its_turn)
+def begin_after_all(state: Adopting, event: TurnStarted) -> Next[Reading, TurnBegan | Forward]:
+    return read(state.route, state.backlog, event)
+
+
+@turn_reader.on(when=is_new)
+def miss_completion(state: Reading | Quiet, event: TurnStarted) -> Next[Asking, FindTurn]:
+    return ask_history(state, (*state.backlog, event.turn))
+
+
+@turn_reader.on(when=is_new)
+def postpone(state: OnTurn, event: TurnStarted) -> OnTurn:
+    return replace(state, backlog=(*state.backlog, event.turn))
 
 
 # Reading it
 
 
-@turn_reader.on
-def read_ahead(state: Starting, event: Streamed) -> Next[Starting, Forward]:
+@turn_reader.on(when=not_another_turn)
+def stream(state: Live | Draining, event: Streamed) -> Next[Live | Draining, Forward]:
     return state, forward(state, event)
 
 
-@turn_reader.on(when=not_another_turn)
-def read(state: Following, event: Streamed) -> Next[Following, Forward]:
+@turn_reader.on(when=lambda state, event: event.turn is None)
+def stream_between(state: Routed, event: Streamed) -> Next[Routed, Forward]:
     return state, forward(state, event)
 
 
@@ -220,95 +267,138 @@ def overhear(state: State, event: Notice) -> Next[State, Overhear]:
 
 
 @turn_reader.on(when=not_another_turn)
-def offer_route(state: Following, event: FindRoute) -> Next[Following, RouteFound]:
-    return state, RouteFound(event.child, event.request, state.job)
+def claim_request(state: Live, event: FindRoute) -> Next[Live, Claimed]:
+    return state, Claimed(event.child, event.request, state.route.job)
 
 
 @turn_reader.on
-def no_route(state: Draining | State, event: FindRoute) -> Next[Draining | State, NoRoute]:
+def no_route(state: State, event: FindRoute) -> Next[State, NoRoute]:
     return state, NoRoute(event.child, event.request)
-
-
-@turn_reader.on_exit
-def close_route(state: Routed) -> RouteClosed:
-    return RouteClosed(state.child, state.job.thread)
 
 
 # Its end
 
 
 @turn_reader.on(when=its_turn)
-def complete(state: Following, event: TurnCompleted) -> Next[Draining, Forward]:
+def complete(state: Live, event: TurnCompleted) -> Next[Draining | Adopting, Forward | TurnOver | FindTurn]:
     failure = Failure("turn", event.payload) if event.status == "failed" else None
-    outcome = Outcome(event.status, state.turn, failure)
-    return Draining(state.child, state.job, state.turn, state.answered, outcome), forward(state, event)
+    return end_turn(state, Outcome(event.status, failure), forward(state, event))
 
 
-@turn_reader.after(DRAIN, when=lambda state: state.answered)
-def drained(state: Draining) -> Next[Over, TurnOver]:
-    return over(state, state.outcome, settled=True)
+@turn_reader.after(DRAIN)
+def drained(state: Draining) -> Next[Waiting, CaughtUp]:
+    return wait(state.route, state.last)
 
 
 @turn_reader.on(when=its_turn)
-def expect_failure(state: Accepted | Reading | Quiet | Asking, event: FatalError) -> Next[Failing, Forward]:
-    failure = Failure("turn", event.payload)
-    return Failing(state.child, state.job, state.turn, state.answered, failure), forward(state, event)
+def expect_failure(state: Reading | Quiet | Asking, event: FatalError) -> Next[Failing, Forward]:
+    return Failing(state.route, state.turn, state.backlog, Failure("turn", event.payload)), forward(state, event)
 
 
 @turn_reader.after(AFTER_ERROR)
-def fail_with_the_error(state: Failing) -> Next[Over, TurnOver]:
-    return fail(state, state.failure, settled=False)
+def fail_with_the_error(state: Failing) -> Next[Over, GaveUp | Overdue]:
+    return *give_up(state, state.failure, "turn"), Overdue("the end of a failed turn")
 
 
 @turn_reader.on
-def take_hint(state: Reading, event: ThreadIdle) -> Next[Quiet, Overhear]:
-    return Quiet(state.child, state.job, state.turn, state.answered), Overhear(event.thread, event.payload)
+def take_hint(state: Reading, event: ThreadIdle) -> Quiet:
+    return Quiet(state.route, state.turn, state.backlog)
 
 
-def ask_history(state: Following) -> tuple[Asking, FindTurn]:
-    asking = Asking(state.child, state.job, state.turn, state.answered)
-    return asking, FindTurn(state.child, state.job.run, state.job.thread, state.turn)
+@turn_reader.on
+def keep_hint(state: Adopting, event: ThreadIdle | TurnCompleted | FatalError) -> Adopting:
+    return replace(state, hinted=True)
 
 
 @turn_reader.after(AFTER_IDLE)
 def no_completion(state: Quiet) -> Next[Asking, FindTurn]:
-    return ask_history(state)
+    return ask_history(state, state.backlog)
 
 
-@turn_reader.after(ANNOUNCEMENT)
-def no_announcement(state: Accepted) -> Next[Asking, FindTurn]:
-    return ask_history(state)
+def still_runs(state: OnTurn, event: TurnFound) -> bool:
+    return its_turn(state, event) and event.status == "running" and event.newest
 
 
-@turn_reader.on
-def settle(state: Asking, event: TurnFound) -> Next[Quiet | Draining | Over, Reconcile | TurnOver]:
-    if event.status == "running":
-        return Quiet(state.child, state.job, state.turn, state.answered)
+@turn_reader.on(when=still_runs)
+def ask_again(state: Asking, event: TurnFound) -> Quiet:
+    return Quiet(state.route, state.turn, state.backlog)
+
+
+@turn_reader.on(when=still_runs)
+def catch_up(state: Adopting, event: TurnFound) -> Next[Reading | Quiet, Reconcile | TurnBegan]:
+    live = (Quiet if state.hinted or state.backlog else Reading)(state.route, state.turn, state.backlog)
+    return live, Reconcile(event.run, event.snapshot, None), TurnBegan(*state.route.address, state.turn)
+
+
+@turn_reader.on(when=its_turn)
+def settle(
+    state: Asking | Adopting, event: TurnFound
+) -> Next[Draining | Adopting | Over, Reconcile | TurnOver | FindTurn | GaveUp]:
     if event.status == "missing":
-        return fail(state, Failure("vanished"), settled=False)
-    outcome = Outcome(event.status, state.turn, Failure("turn", event.snapshot) if event.status == "failed" else None)
-    return Draining(state.child, state.job, state.turn, state.answered, outcome), Reconcile(event.run, event.snapshot)
+        return give_up(state, state.route.loss or Failure("vanished"), "turn")
+    if event.status == "completed":
+        outcome = Outcome("completed")
+    elif event.status == "failed":
+        outcome = failed(Failure("turn", event.snapshot))
+    else:
+        outcome = Outcome("interrupted", state.route.loss)
+    return end_turn(state, outcome, Reconcile(event.run, event.snapshot, outcome))
 
 
 @turn_reader.on
-def no_history(state: Asking, event: FindFailed) -> Next[Over, TurnOver]:
-    return fail(state, event.failure, settled=False)
+def no_history(state: Asking | Adopting, event: FindFailed) -> Next[Over, GaveUp]:
+    return give_up(state, state.route.loss or event.failure, "turn")
+
+
+# The route's end
 
 
 @turn_reader.on
-def abandon(state: Routed, event: Abandon) -> Next[Over, TurnOver]:
-    return cut_short(state, Outcome("interrupted"), settled=False)
+def interrupt(state: OnTurn, event: StopTurn) -> Next[OnTurn, Interrupt]:
+    return state, Interrupt(event.child, event.run, event.thread, (state.turn, *state.backlog)[-1])
+
+
+@turn_reader.on(when=lambda state, event: isinstance(state, Accepted) or state.route.early is not None)
+def interrupt_blindly(state: Between, event: StopTurn) -> Next[Between, Interrupt]:
+    return state, Interrupt(event.child, event.run, event.thread, None)
 
 
 @turn_reader.on
-def lose(state: Routed, event: ChildExited | ThreadClosed) -> Next[Over, TurnOver]:
-    failure = Failure("lost", event.detail) if isinstance(event, ChildExited) else Failure("vanished")
-    return cut_short(state, Outcome("failed", None, failure), settled=True)
+def nothing_to_interrupt(state: Absent | Between, event: StopTurn) -> Next[Absent | Between, CaughtUp]:
+    return state, CaughtUp(event.child, event.thread, event.run)
 
 
-turn_reader.ignore(Draining, TurnCompleted, when=its_turn, because="a turn ends once")
+@turn_reader.on
+def abandon(state: Routed, event: Abandon) -> Over:
+    return Over()
+
+
+@turn_reader.on
+def fail_with_the_child(state: Failing, event: ChildExited) -> Next[Over, GaveUp]:
+    return give_up(state, state.failure, "nothing")
+
+
+@turn_reader.on
+def lose_child(state: Routed, event: ChildExited) -> Next[Over, RouteLost | GaveUp]:
+    loss = Failure("lost", event.detail)
+    if state.route.early is not None:
+        return give_up(state, loss, "nothing")
+    return Over(), RouteLost(*state.route.address, state.turn if isinstance(state, OnTurn | Accepted) else None, loss)
+
+
+@turn_reader.on
+def lose_thread(state: Routed, event: ThreadClosed) -> Next[Over, GaveUp]:
+    return give_up(state, Failure("vanished"), "nothing")
+
+
+@turn_reader.on_exit
+def close_route(state: Routed) -> RouteClosed:
+    return RouteClosed(state.route.child, state.route.job.thread)
+
+
+turn_reader.ignore(State, ThreadIdle, because="no completion is missing")
 turn_reader.ignore(State, TurnFound | FindFailed, because="the turn has moved on since history was asked")
 turn_reader.ignore(
-    Absent, TurnAccepted | StartFailed | Abandon | ChildExited | ThreadClosed, because="no turn is being read"
+    Absent, TurnAccepted | StartFailed | Adopt | Abandon | ChildExited | ThreadClosed, because="there is no route"
 )
-turn_reader.refuse(Routed, ReadTurn, because="only the thread's owner reads it (O1)")
+turn_reader.refuse(Routed, OpenRoute, because="only the thread's owner reads it (O1)")

@@ -5,23 +5,68 @@ from typing import ClassVar, Literal, Self
 from everypath.machines.terms import Access, Failure, Payload, RequestId, TurnStatus
 from everypath.runtime.values import Effect, Event
 
-# Replies, as the machine that asked hears them
-
 
 class Reply(Event):
+    """The answer to a request, as the machine that asked hears it."""
+
     child: int
     run: str
     thread: str
 
 
+class Request(Event):
+    """Each is its own id: a run asks the same thing again only after an answer."""
+
+    child: int
+    run: str
+    thread: str
+    fails: ClassVar["type[Failed] | None"] = None
+
+    @property
+    def request(self) -> Self:
+        return self
+
+
 class Failed(Reply):
     failure: Failure
+    request: Request
+
+
+# The child
 
 
 class Initialized(Reply): ...
 
 
 class HandshakeFailed(Failed): ...
+
+
+class Initialize(Request):
+    fails = HandshakeFailed
+
+
+class Probed(Reply):
+    fork: bool
+
+
+class Probe(Request):
+    """Does the child have the fork's methods?"""
+
+
+class Done(Reply):
+    result: Payload = None
+
+
+class NotDone(Failed): ...
+
+
+class Perform(Request):
+    """The one request of an errand or a chore."""
+
+    fails = NotDone
+
+
+# Threads
 
 
 class ThreadOpened(Reply):
@@ -32,26 +77,35 @@ class ThreadOpened(Reply):
 class OpenFailed(Failed): ...
 
 
-class TurnAccepted(Reply):
-    turn: str
+class OpenThread(Request):
+    """`thread/start`, `thread/fork` or `thread/resume`."""
+
+    access: Access
+    anew: bool = False
+    fails = OpenFailed
 
 
-class StartFailed(Failed): ...
-
-
-class TurnFound(Reply):
-    status: TurnStatus | Literal["running", "missing"]
-    snapshot: Payload = None
-
-
-class FindFailed(Failed): ...
-
-
-class StatusRead(Reply):
-    running: bool
+class StatusRead(Reply): ...
 
 
 class StatusFailed(Failed): ...
+
+
+class ReadStatus(Request):
+    fails = StatusFailed
+
+
+class ParentRead(Reply):
+    of: str
+    parent: str | None
+
+
+class ParentFailed(Failed): ...
+
+
+class ReadParent(Request):
+    of: str
+    fails = ParentFailed
 
 
 class Unsubscribed(Reply):
@@ -62,43 +116,42 @@ class Unsubscribed(Reply):
 class UnloadFailed(Failed): ...
 
 
-# Requests. Each is its own id: a run asks the same thing again only after an answer.
+class Unsubscribe(Request):
+    fails = UnloadFailed
 
 
-class Request(Event):
-    child: int
-    run: str
-    thread: str
-    fails: ClassVar[type[Failed] | None] = None
+class UnloadNow(Request):
+    """The fork's `thread/unload`."""
+
+    fails = UnloadFailed
+
+
+# Turns
+
+
+class TurnAccepted(Reply):
+    turn: str | None
+    """A compaction's is not told."""
 
     @property
-    def request(self) -> Self:
-        return self
+    def message(self) -> str:
+        return self.run
 
 
-class Initialize(Request):
-    fails = HandshakeFailed
-
-
-class OpenThread(Request):
-    """`thread/start` or `thread/resume`."""
-
-    access: Access
-    fails = OpenFailed
+class StartFailed(Failed):
+    @property
+    def message(self) -> str:
+        return self.run
 
 
 class StartTurn(Request):
     override: Access | None
+    has_message: bool
     fails = StartFailed
 
-
-class FindTurn(Request):
-    turn: str
-    fails = FindFailed
-
-
-class ReadStatus(Request):
-    fails = StatusFailed
+    @property
+    def message(self) -> str:
+        return self.run
 
 
 class Interrupt(Request):
@@ -108,8 +161,118 @@ class Interrupt(Request):
     """None means whichever turn is active, even one that has not been announced."""
 
 
-class Unsubscribe(Request):
-    fails = UnloadFailed
+class TurnFound(Reply):
+    turn: str
+    status: TurnStatus | Literal["running", "missing"]
+    newest: bool = True
+    snapshot: Payload = None
+
+
+class FindFailed(Failed): ...
+
+
+class FindTurn(Request):
+    turn: str
+    fails = FindFailed
+
+
+class TurnsListed(Reply):
+    after: str | None
+    turns: tuple[str, ...]
+
+
+class LastTurnFound(Reply):
+    turn: str | None
+
+
+class ListFailed(Failed): ...
+
+
+class ListTurns(Request):
+    """The turns that follow one, oldest first."""
+
+    after: str | None
+    fails = ListFailed
+
+
+class FindLastTurn(Request):
+    """The newest turn that has ended."""
+
+    fails = ListFailed
+
+
+# Steering
+
+
+class AboutMessage(Request):
+    turn: str
+    message: str
+
+
+class MessageFailed(Failed):
+    request: AboutMessage
+
+    @property
+    def message(self) -> str:
+        return self.request.message
+
+
+class SteerFailed(MessageFailed): ...
+
+
+class SteerTurn(AboutMessage):
+    """Success only means that the message is queued, so nobody hears it."""
+
+    fails = SteerFailed
+
+
+class Detached(Reply):
+    message: str
+    result: Literal["detached", "applied", "blocked", "unsupported"]
+
+
+class DetachFailed(MessageFailed): ...
+
+
+class Detach(AboutMessage):
+    """The fork's `turn/detachPendingInputForReplay`."""
+
+    fails = DetachFailed
+
+
+# Goals
+
+
+class GoalRead(Reply):
+    active: bool
+
+
+class GoalFailed(Failed): ...
+
+
+class GetGoal(Request):
+    fails = GoalFailed
+
+
+class GoalSet(Reply):
+    active: bool
+
+
+class SetFailed(Failed): ...
+
+
+class SetGoal(Request):
+    fails = SetFailed
+
+
+class GoalPaused(Reply): ...
+
+
+class PauseFailed(Failed): ...
+
+
+class PauseGoal(Request):
+    fails = PauseFailed
 
 
 # To a child
@@ -174,17 +337,27 @@ class Asked(FromChild):
     """The decisions that it offers and that this client knows how to send."""
     body: Payload
     """Equal for two requests exactly if they ask the same thing."""
+    is_approval: bool = True
+    """It asks for leave, rather than for data."""
 
 
 class Resolved(FromChild):
     request: RequestId
 
 
-class Notice(FromChild):
-    """A notification about a thread. Its payload is what the application is shown."""
-
+class FromThread(FromChild):
     thread: str
+
+
+class Notice(FromThread):
+    """A notification whose payload is what the application is shown."""
+
+    turn: str | None
     payload: Payload
+
+
+class Streamed(Notice):
+    """A stretch of ordinary notifications: items, deltas, usage."""
 
 
 class TurnNotice(Notice):
@@ -202,23 +375,30 @@ class FatalError(TurnNotice):
     """An `error` after which Codex does not retry. One with a retry is ordinary, so it is `Streamed`."""
 
 
-class Streamed(Notice):
-    """A stretch of ordinary notifications: items, deltas, usage."""
+class Echoed(FromThread):
+    """The message is in the thread, so the model gets it."""
 
-    turn: str | None
-
-
-class ThreadIdle(Notice): ...
+    message: str
 
 
-class ThreadClosed(FromChild):
-    thread: str
+class GoalChanged(FromThread):
+    active: bool
+
+
+class ThreadIdle(FromThread): ...
+
+
+class Sighted(FromThread):
+    """The status of a loaded thread that this client did not open."""
+
+    running: bool
+
+
+class ThreadClosed(FromThread): ...
 
 
 class OutputClosed(FromChild):
     """Nothing more can be read from the child, although it may be alive."""
-
-    detail: Payload = None
 
 
 class ChildExited(FromChild):

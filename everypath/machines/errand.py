@@ -1,0 +1,60 @@
+"""One request that needs no thread of its own, such as the list of models. It ends once, whatever the child does."""
+
+from everypath.machines.application import Close, ErrandEnded, StartErrand, Stop
+from everypath.machines.signals import ChildLost, ChildReady, Leave, NeedChild
+from everypath.machines.terms import Failure, Payload
+from everypath.machines.wire import Done, NotDone, Perform
+from everypath.runtime.machine import Machine
+from everypath.runtime.values import Event, Next, State
+
+
+class Absent(State): ...
+
+
+class Busy(State):
+    run: str
+
+
+class AwaitingChild(Busy): ...
+
+
+class Asking(Busy): ...
+
+
+class Over(State): ...
+
+
+errand = Machine("errand", initial=Absent, final=Over)
+
+
+def over(state: Busy, result: Payload, failure: Failure | None) -> tuple[Over, ErrandEnded, Leave]:
+    return Over(), ErrandEnded(state.run, result, failure), Leave(state.run)
+
+
+@errand.on
+def find_child(state: Absent, event: StartErrand) -> Next[AwaitingChild, NeedChild]:
+    return AwaitingChild(event.run), NeedChild(event.run)
+
+
+@errand.on
+def ask(state: AwaitingChild, event: ChildReady) -> Next[Asking, Perform]:
+    return Asking(state.run), Perform(event.child, state.run, "")
+
+
+@errand.on
+def done(state: Asking, event: Done) -> Next[Over, ErrandEnded | Leave]:
+    return over(state, event.result, None)
+
+
+@errand.on
+def fail(state: Busy, event: NotDone | ChildLost) -> Next[Over, ErrandEnded | Leave]:
+    return over(state, None, event.failure)
+
+
+@errand.on
+def cancel(state: Busy, event: Stop | Close) -> Next[Over, ErrandEnded | Leave]:
+    return over(state, None, Failure("closed"))
+
+
+errand.ignore(Absent, Event, because="it is for a run")
+errand.refuse(Busy, Event, because="it answers nothing that this errand is waiting for")
