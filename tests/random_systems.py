@@ -69,8 +69,10 @@ class Claim:
     reads: list
     phases: set
     trigger: set
+    seen: set = field(default_factory=set)
 
     def test(self, *states):
+        self.seen.add(states)
         return tuple(state.phase for state in states) in self.phases
 
     def when(self, *states):
@@ -80,9 +82,9 @@ class Claim:
 class RandomSystem:
     """`workers` share one machine; each of the `singles` has its own. `talk` is how likely a step is to send."""
 
-    def __init__(self, seed, *, workers, singles, talk, kinds=("always", "sometimes"), crashes=0.01):
+    def __init__(self, seed, *, workers, singles, talk, kinds=("always", "sometimes"), crashes=0.01, channels=0.55):
         self.random = pick = random.Random(seed)
-        self.talk, self.crashes = talk, crashes
+        self.talk, self.crashes, self.channels = talk, crashes, channels
         names = [n if seed % 2 else f"w{n}" for n in range(pick.choice(workers))]
         groups = [names] * bool(names) + [[f"s{n}"] for n in range(pick.choice(singles))]
         self.roles = [Role(g, g is names, self._channel(), pick.random() < 0.9) for g in groups]
@@ -93,7 +95,7 @@ class RandomSystem:
 
     def _channel(self):
         pick = self.random
-        if pick.random() < 0.45:
+        if pick.random() > self.channels:
             return None
         return {
             "capacity": pick.choice([1, 1, 2]),
@@ -186,7 +188,7 @@ class TooLargeError(Exception):
 
 
 class Oracle:
-    """A node is (each part's state, each part's queue). An edge knows the act that it takes and the timers it starts."""
+    """A node is (each part's state, each part's queue). An edge knows what it takes and the timers it starts."""
 
     def __init__(self, system, most):
         self.system, self.parts = system, system.parts
@@ -296,8 +298,8 @@ class Oracle:
                 timers = started | self._started(index, states[index], after, message.kind == 1)
                 yield from self._cascade((_put(states, index, after), queues), rest + more, timers, rules, end, crashed)
 
-    def holds(self, claim, node, test="test"):
-        return getattr(claim, test)(*(node[0][index] for index in claim.reads))
+    def holds(self, claim, node, test="phases"):
+        return tuple(node[0][index].phase for index in claim.reads) in getattr(claim, test)
 
     def broken(self):
         """For each safety property that fails, the nodes in which it does."""
@@ -322,7 +324,7 @@ class Oracle:
         avoiding.add_edges_from(edge for edge in self.graph.edges() if edge[0] in avoiding and edge[1] in avoiding)
         roots = {
             "eventually": [node for node in avoiding if node == self.start],
-            "leads_to": [node for node in avoiding if self.holds(claim, node, "when")],
+            "leads_to": [node for node in avoiding if self.holds(claim, node, "trigger")],
             "infinitely_often": list(avoiding),
         }[claim.kind]
         return self._has_fair_cycle(avoiding, {node for layer in nx.bfs_layers(avoiding, roots) for node in layer})

@@ -36,6 +36,7 @@ class CompiledSearch(GraphSearch):
         self._keys = [_Keys(watch, self) for watch in self.watches]
         self._room, self._targets = 0, zeros("q", 0, budget)
         self._noted, self._misses = zeros("i", 3 * _BLOCK, budget), zeros("q", _BLOCK, budget)
+        self._recent = zeros("q", 1 << kernels.SIFT_BITS, budget)
         self._make_room(_BLOCK)
         self._catch_up()
         for start in range(0, len(plain), _BLOCK):
@@ -132,12 +133,18 @@ class CompiledSearch(GraphSearch):
         self._add(self._layout.pack(targets), memoryview(sources), memoryview(labels), len(targets))
 
     def _add(self, targets: memoryview, sources: memoryview, labels: memoryview, count: int) -> None:
+        if self.labels:
+            self._states.add(targets, count, sources)
+            self._file_edges(sources, labels, count)
+            return
+        self.transitions += count
+        if self._layout.width == 1:
+            count = native(kernels.sift, targets, sources, count, self._recent)
         if self.symmetry:
             native(kernels.represent, self.symmetry.swaps, self._layout.bits, targets, count)
         self._states.add(targets, count, sources)
-        if not self.labels:
-            self.transitions += count
-            return
+
+    def _file_edges(self, sources: memoryview, labels: memoryview, count: int) -> None:
         numbers, start, stop = self._states.numbers, self._filed, self._filed + count
         self.transitions += native(kernels.file_edges, numbers, sources, labels, count, KINDS - 1, start, self._spans)
         self._edge_targets = grown(self._edge_targets, start, stop, self.budget)
@@ -155,11 +162,12 @@ class CompiledSearch(GraphSearch):
         self._fit_locals()
         self._tables.update()
         self._states.widen(self._layout.width)
-        self._targets = grown(self._targets, 0, self._room * self._layout.width, self.budget)
+        self._targets = grown(self._targets, 0, len(self._sources) * self._layout.width, self.budget)
 
     def _make_room(self, room: int) -> None:
-        self._room, self._targets = room, zeros("q", room * self._layout.width, self.budget)
-        self._sources, self._labels = zeros("i", room + 16, self.budget), zeros("i", room, self.budget)
+        size = room + 2 * len(self.model.own) + kernels.SPARE
+        self._room, self._targets = room, zeros("q", size * self._layout.width, self.budget)
+        self._sources, self._labels = zeros("i", size, self.budget), zeros("i", size, self.budget)
 
 
 class _Keys:

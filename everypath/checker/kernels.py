@@ -18,8 +18,10 @@ RETRY, BY_HAND, STUCK, MISSES = range(4)
 
 MAX_WAITING = 1000
 RECALL_BITS = 14
+SIFT_BITS = 16
+LINE = 4
 POOL = 1 << 18
-LOOK_AHEAD = 16
+LOOK_AHEAD = SPARE = 16
 
 _MISSED, _ODD, _NO_ROOM, _OVERFLOWED = 1, 2, 4, 8
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
@@ -70,6 +72,7 @@ class Recall(NamedTuple):
     component_masks: Words
     root_masks: Words
     lines: Words
+    """Each is a key, where its moves are in `flips` and how many, and the first two again."""
     flips: Words
     """Its first word is how many are in use."""
     labels: Ints
@@ -77,6 +80,7 @@ class Recall(NamedTuple):
 
 class Successors(NamedTuple):
     room: int
+    """Past this, each array has two more items for each root, and `SPARE`."""
     targets: Words
     sources: Ints
     labels: Ints
@@ -229,21 +233,29 @@ def unpack(bits: Bits, words: Words, rows: Ints, count: int, vectors: Ints) -> i
     return 0
 
 
-def _line(key: int) -> int:
-    return _times(key, _GOLDEN) >> (64 - RECALL_BITS) & (1 << RECALL_BITS) - 1
+def _line(key: int, bits: int) -> int:
+    return _times(key, _GOLDEN) >> (64 - bits) & (1 << bits) - 1
 
 
 def project(
-    states: Words, width: int, start: int, stop: int, mask: Words, sift: int, recent: Words, keys: Words, sources: Ints
+    states: Words,
+    width: int,
+    start: int,
+    stop: int,
+    mask: Words,
+    sifted: int,
+    recent: Words,
+    keys: Words,
+    sources: Ints,
 ) -> int:
-    """The masked bits of each state. To `sift` is to leave out most of the keys that were returned before."""
+    """The masked bits of each state. If `sifted`, most of the keys that were returned before are left out."""
     count = 0
-    if sift and width == 1:
+    if sifted and width == 1:
         only = mask[0]
         for state in range(start, stop):
             key = states[state] & only
-            if recent[_line(key)] != ~key:
-                recent[_line(key)] = ~key
+            if recent[_line(key, RECALL_BITS)] != ~key:
+                recent[_line(key, RECALL_BITS)] = ~key
                 keys[count], sources[count] = key, state
                 count += 1
         return count
@@ -253,6 +265,19 @@ def project(
         sources[count] = state
         count += 1
     return count
+
+
+def sift(rows: Words, sources: Ints, count: int, recent: Words) -> int:
+    """Drop most rows, of one word, that came lately. `recent` stays in the processor's cache; a whole set does not."""
+    kept = 0
+    for row in range(count):
+        _prefetch(recent, _line(rows[min(row + LOOK_AHEAD, count - 1)], SIFT_BITS))
+        word = rows[row]
+        line = _line(word, SIFT_BITS)
+        rows[kept], sources[kept] = word, sources[row]
+        kept += recent[line] != ~word
+        recent[line] = ~word
+    return kept
 
 
 def gather(table: Bytes, numbers: Ints, count: int, values: Bytes) -> int:
@@ -351,36 +376,42 @@ def _remember(recall: Recall, roots: int, root: int, word: int, out: Successors,
     """A line stays true when its root's mask grows: a state that still matches it agrees on the old bits too."""
     if stop - start > POOL // 2:
         return
-    if recall.flips[0] + stop - start + 4 > POOL:
+    if recall.flips[0] + stop - start + 8 > POOL:
         recall.flips[0] = 0
-        for index in range(roots << RECALL_BITS + 1):
+        for index in range(LINE * roots << RECALL_BITS):
             recall.lines[index] = 0
-    key, first = word & recall.root_masks[root], recall.flips[0] + 1
-    line = (root << RECALL_BITS | _line(key)) * 2
-    recall.lines[line], recall.lines[line + 1] = ~key, first << 32 | stop - start
+    key, first = ~(word & recall.root_masks[root]), recall.flips[0] + 1
+    line = (root << RECALL_BITS | _line(key, RECALL_BITS)) * LINE
     for row in range(start, stop):
         recall.flips[first + row - start] = out.targets[row] ^ word
         recall.labels[first + row - start] = out.labels[row]
-    recall.flips[0] += stop - start
+    recall.lines[line], recall.lines[line + 1] = key, first << 32 | stop - start
+    recall.lines[line + 2], recall.lines[line + 3] = recall.flips[first], recall.flips[first + 1]
+    if out.waits or stop - start > 2:
+        recall.flips[0] += stop - start
 
 
 def _recall(recall: Recall, roots: int, root: int, word: int, out: Successors, count: int) -> tuple[int, int]:
     """Write the moves of this root and the next ones, as far as they are remembered."""
-    targets, flips = out.targets, recall.flips
+    targets, lines = out.targets, recall.lines
     while root < roots:
-        key = word & recall.root_masks[root]
-        line = (root << RECALL_BITS | _line(key)) * 2
-        first, moves = recall.lines[line + 1] >> 32, recall.lines[line + 1] & 0xFFFFFFFF
-        if recall.lines[line] != ~key or count + moves + 2 > out.room:
+        key = ~(word & recall.root_masks[root])
+        line = (root << RECALL_BITS | _line(key, RECALL_BITS)) * LINE
+        if lines[line] != key:
             break
         # Writing two whether or not there are two is quicker than a branch that cannot be predicted.
-        targets[count], targets[count + 1] = word ^ flips[first], word ^ flips[first + 1]
+        targets[count], targets[count + 1] = word ^ lines[line + 2], word ^ lines[line + 3]
+        first, moves = lines[line + 1] >> 32, lines[line + 1] & 0xFFFFFFFF
+        if moves > 2:
+            if count + moves > out.room:
+                break
+            for move in range(2, moves, 4):
+                for ahead in range(4):
+                    targets[count + move + ahead] = word ^ recall.flips[first + move + ahead]
         if out.waits:
             out.labels[count], out.labels[count + 1] = recall.labels[first], recall.labels[first + 1]
-        move = 2
-        while move < moves:
-            targets[count + move], out.labels[count + move] = word ^ flips[first + move], recall.labels[first + move]
-            move += 1
+            for move in range(2, moves):
+                out.labels[count + move] = recall.labels[first + move]
         count += moves
         root += 1
     return root, count
@@ -409,14 +440,14 @@ def expand(
                 _remember(recall, roots, root, states[state], out, before, count)
             trouble |= problem
             root += 1
-        if trouble & _NO_ROOM:
+        if trouble & _NO_ROOM or count > out.room:
             return -1
         if trouble & (_ODD | _MISSED):
             count, note = first, BY_HAND if trouble & _ODD else RETRY
         else:
-            for row in range(16):  # As above: most states have no more, and `sources` has room to spare.
+            for row in range(SPARE):  # As above: most states have no more, and `sources` has room to spare.
                 out.sources[first + row] = state
-            for row in range(first + 16, count):
+            for row in range(first + SPARE, count):
                 out.sources[row] = state
             while first < count and _same(out.targets, first, states, state, width):
                 first += 1

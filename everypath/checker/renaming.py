@@ -81,10 +81,10 @@ def guesses(spec: Spec) -> list[Names]:
     for parts in families.values():
         slots: dict[Slot, dict[Hashable, None]] = {}
         for part in parts if len(parts) > 1 else ():
-            for slot, _, atom in (atom for at, value in _traits(part) for atom in atoms(value, at)):
-                slots.setdefault(slot, {})[atom] = None
+            for slot, kind, atom in (atom for at, value in _traits(part) for atom in atoms(value, at)):
+                slots.setdefault((slot, kind), {})[atom] = None
         for names in slots.values():
-            if len(names) == len(parts) and len(set(map(type, names))) == 1:
+            if len(names) == len(parts):
                 lists.setdefault(frozenset(names), list(names))
     return sorted(found + [Names(names) for names in lists.values()], key=lambda guess: -len(guess.names))
 

@@ -102,7 +102,7 @@ class Symmetry:
             component, local = self.places[row]
             value = components[component].value(local)
             for which, images in enumerate(self.images):
-                number = self._image_local(which, component, value)
+                number = self._image_local(which, component, local, value)
                 self._add_rows([images[component]])
                 self.generators[which].append(self.rows[images[component]][number])
             self._marks.append(self._mark(component, value))
@@ -204,19 +204,22 @@ class Symmetry:
         except FAILURES as error:
             raise AsymmetricError from error
 
-    def _image_local(self, which: int, component: int, value: Hashable) -> int:
+    def _image_local(self, which: int, component: int, local: int, value: Hashable) -> int:
+        image = self.model.components[self.images[which][component]]
         try:
-            renamed = self._names.renamed(value, self.orders[which])
-            return self.model.components[self.images[which][component]].number(renamed)
+            number = image.number(self._names.renamed(value, self.orders[which]))
+            if image.at_rest(number) == self.model.components[component].at_rest(local):
+                return number
         except FAILURES as error:
             raise AsymmetricError from error
+        raise AsymmetricError
 
     def _check_sample(self, columns: list[Counter[int]]) -> None:
         """Most wrong guesses end here, before any handler has been given a state that it could never be in."""
         for which, images in enumerate(self.images):
             for index, component in enumerate(self.model.components):
                 for local in columns[index]:
-                    if self._image_local(which, index, component.value(local)) not in columns[images[index]]:
+                    if self._image_local(which, index, local, component.value(local)) not in columns[images[index]]:
                         raise AsymmetricError
 
     def _check_starts(self) -> None:

@@ -30,7 +30,7 @@ class FlatTables:
             zeros("B", roots * components, budget),
             zeros("q", components, budget),
             zeros("q", roots, budget),
-            zeros("q", roots << kernels.RECALL_BITS + 1 if layout.width == 1 else 0, budget),
+            zeros("q", kernels.LINE * roots << kernels.RECALL_BITS if layout.width == 1 else 0, budget),
             zeros("q", kernels.POOL, budget),
             zeros("i", kernels.POOL, budget),
         )

@@ -1,4 +1,4 @@
-"""Each search and reduction against a naive oracle. Set EVERYPATH_RANDOM_SYSTEMS to try more than a thousand of each kind."""
+"""Each search and reduction against a naive oracle. EVERYPATH_RANDOM_SYSTEMS sets how many systems of each kind."""
 
 import os
 from collections import Counter
@@ -63,6 +63,8 @@ def assert_agrees(oracle, result, nodes, loop):
         assert result.verdict == ("fail" if "fail" in expected.values() else "pass")
         rules = {(str(r.names[0]), name) for r in oracle.system.roles for name in (*r.acts, "react", "restart")}
         assert {(rule.machine, rule.name) for rule in result.unfired} == rules - oracle.fired
+        for claim in oracle.system.claims.values():
+            assert claim.seen == {tuple(states[index] for index in claim.reads) for states, _ in oracle.graph}
         if story:
             assert_fair_lasso(oracle, oracle.system.claims[story.property], nodes, loop)
         if not result.reduction:
@@ -77,7 +79,7 @@ def assert_fair_lasso(oracle, claim, nodes, loop):
     since = max((index + 1 for index, node in enumerate(nodes) if oracle.holds(claim, node)), default=0)
     assert since < loop
     assert claim.kind != "eventually" or since == 0
-    assert claim.kind != "leads_to" or any(oracle.holds(claim, node, "when") for node in nodes[since:])
+    assert claim.kind != "leads_to" or any(oracle.holds(claim, node, "trigger") for node in nodes[since:])
 
 
 def agree(checked, **shape):
@@ -98,13 +100,13 @@ def agree(checked, **shape):
 
 @pytest.mark.timeout(SYSTEMS / 4)
 def test_partial_order_reduction_keeps_every_verdict(checked):
-    seen = agree(checked, workers=[0], singles=[3, 3, 4], talk=0.35, least=8)
+    seen = agree(checked, workers=[0], singles=[2, 3, 3], talk=0.45, least=6, most=40, channels=0.7)
     assert seen["partial order", "pass"] > SYSTEMS / 20
 
 
 @pytest.mark.timeout(SYSTEMS / 4)
 def test_symmetry_keeps_every_verdict_and_a_shortest_concrete_counterexample(checked):
-    seen = agree(checked, workers=[2, 3, 3], singles=[0, 1], talk=0.4, least=8)
+    seen = agree(checked, workers=[2, 3, 3], singles=[0, 1], talk=0.4, least=8, most=64)
     assert min(seen["symmetry", "pass"], seen["symmetry", "fail"]) > SYSTEMS / 20
 
 
