@@ -7,50 +7,31 @@ blocked, or moves that take no time follow each other without end, that is a tim
 
 import math
 from collections.abc import Container, Sequence
-from itertools import accumulate
 
-from everypath.checker.clocks import nanoseconds, seconds
-from everypath.checker.components import Clock, Fault
+from everypath.checker.clocks import seconds
+from everypath.checker.components import Clock
+from everypath.checker.dials import Dial, Dials, Promise
 from everypath.checker.findings import DEADLOCK, NO_DEADLOCK, NO_TIMELOCK, Finding, Findings, Run
 from everypath.checker.inclusion import Zones
 from everypath.checker.limits import Budget
 from everypath.checker.model import Model, Move, Step, Vector
 from everypath.checker.schedule import Schedule
 from everypath.checker.search import Search
-from everypath.checker.spec import Property
-from everypath.checker.zones import UNBOUNDED, Jump, Limits, Space, Zone
+from everypath.checker.zones import Jump, Zone
 from everypath.runtime.dispatcher import TimerId
 
 _POLL_EVERY = 64
 _ZENO = "time stands still, because moves that take no time follow each other without end"
 
 
-class _Promise:
-    """A `within` property, and where its reading is."""
-
-    def __init__(self, declared: Property, watch: int, position: int) -> None:
-        assert declared.within is not None
-        self.declared, self.watch, self.position = declared, watch, position
-        self.limit = nanoseconds(declared.within)
-        self.clock = Clock(declared.name, self.limit + 1, math.inf)
-
-    def is_owed(self, reading: tuple[bool, bool] | Fault, was_owed: bool, at_start: bool) -> bool:
-        if isinstance(reading, Fault) or reading[0]:
-            return False
-        kind = self.declared.kind
-        return was_owed or reading[1] or kind == "infinitely_often" or (kind == "eventually" and at_start)
-
-
 class _Place:
-    """Its clocks are numbered from 1: each component's in turn, and then one for each promise that is owed."""
+    __slots__ = ("blocked", "dial", "due", "exits", "first", "vector", "zones")
 
-    __slots__ = ("blocked", "clocks", "due", "exits", "first", "owed", "space", "vector", "zones")
-
-    def __init__(self, vector: Vector, owed: tuple[_Promise, ...], clocks: list[Clock], space: Space) -> None:
-        self.vector, self.owed, self.clocks, self.space = vector, owed, clocks, space
+    def __init__(self, vector: Vector, dial: Dial) -> None:
+        self.vector, self.dial = vector, dial
         self.first = -1
         """The number of its first state."""
-        self.zones = Zones(space.signs)
+        self.zones = Zones(dial.space.signs)
         self.exits: list[_Exit] | None = None
         self.due: Sequence[tuple[int, int]] = ()
         """Each clock whose move can be made when its time is up, with the last moment before that."""
@@ -85,15 +66,13 @@ class TimedSearch(Search):
     ) -> None:
         super().__init__(model, budget)
         self._promises = [
-            _Promise(declared, index, position)
+            Promise(declared, index, position)
             for index, watch in enumerate(self.watches)
             for position, declared in enumerate(watch.properties)
             if declared.within is not None
         ]
         self._all_exact, self._only = exact, only
         self._exact: set[Clock] = set()
-        self._spaces: dict[Limits, Space] = {}
-        self._jumps: dict[tuple[Space, int, int, tuple[int, ...], Space], Jump] = {}
         self._taken: set[Step] = set()
         self._start()
 
@@ -129,7 +108,7 @@ class TimedSearch(Search):
                 continue
             place, zone, _, _ = self._states[number]
             exits = self._open(place, number) if place.exits is None else place.exits
-            if place.owed or place.blocked:
+            if place.dial.owed or place.blocked:
                 self._check_waiting(place, zone, number)
             uppers = zone.uppers
             for way in exits:
@@ -140,7 +119,8 @@ class TimedSearch(Search):
                     if move.fault:
                         self.findings.fault(number, move)
                         continue
-                    way.target, way.jump = self._follow(place, move, way.clock, way.low)
+                    way.target = self._place(move.target, place)
+                    way.jump = self._dials.jump(place.dial, move, way.clock, way.target.dial)
                     way.move = None
                 self.transitions += 1
                 if (after := way.jump[zone]) not in way.target.zones:
@@ -166,22 +146,23 @@ class TimedSearch(Search):
         moves += [self.model.moves(place.vector)[at] for place, at in zip(places, positions[1:], strict=False)]
         moves += [finding.last] if finding.last else []
 
-        schedule, started = Schedule(), [0] * (len(places[0].clocks) + 1)
+        schedule, started = Schedule(), [0] * (len(places[0].dial.clocks) + 1)
         for index, (place, move) in enumerate(zip(places, moves[1:], strict=False), 1):
-            now = started[0] = schedule.wait(zip(place.clocks, started[1:], strict=True))
-            if clock := self._awaited(self._offsets(place.vector), move):
-                schedule.at_least(started[clock], now, place.clocks[clock - 1].low)
+            now = started[0] = schedule.wait(zip(place.dial.clocks, started[1:], strict=True))
+            if clock := place.dial.awaited(move):
+                schedule.at_least(started[clock], now, place.dial.clocks[clock - 1].low)
             if not move.fault:
-                started = [started[clock] for clock in (0, *self._kept(place, move, places[index]))]
+                started = [started[clock] for clock in (0, *place.dial.kept(move, places[index].dial))]
         cause = finding.cause or self._wait_out(self._endings[finding.name], places[-1], schedule, started)
         return Run(finding.name, cause, moves, loop, schedule.earliest())
 
     def _start(self) -> None:
-        self._places: dict[tuple[Vector, tuple[_Promise, ...]], _Place] = {}
+        self._dials = Dials(self.model, lambda clock: self._all_exact or clock in self._exact)
+        self._places: dict[tuple[Vector, tuple[Promise, ...]], _Place] = {}
         self._states: list[tuple[_Place, Zone, int, int]] = []
         """Each with its parent, and the position of the move from there."""
         self._covered: set[int] = set()
-        self._endings: dict[str, _Promise | int] = {}
+        self._endings: dict[str, Promise | int] = {}
         """For a failure that takes a wait after the last move, the promise or the blocked clock to wait for."""
         self.findings = Findings()
         self._next_level = self.transitions = 0
@@ -192,28 +173,16 @@ class TimedSearch(Search):
                 self.findings.fault(-1, move)
             else:
                 place = self._place(move.target, None)
-                self._add(place, place.space.settle([0] * place.space.size**2), -1, position)
+                self._add(place, place.dial.space.settle([0] * place.dial.space.size**2), -1, position)
 
     def _place(self, vector: Vector, before: _Place | None) -> _Place:
-        owed = tuple([
-            promise
-            for promise in self._promises
-            if promise.is_owed(
-                self.watches[promise.watch].read(vector)[promise.position],
-                before is not None and promise in before.owed,
-                before is None,
-            )
-        ])  # fmt: skip
+        owed: tuple[Promise, ...] = ()
+        for promise in self._promises:
+            reading = self.watches[promise.watch].read(vector)[promise.position]
+            if promise.is_owed(reading, before is not None and promise in before.dial.owed, before is None):
+                owed += (promise,)
         if (place := self._places.get((vector, owed))) is None:
-            clocks = [c for part, local in zip(self.model.components, vector, strict=True) for c in part.clocks(local)]
-            clocks += [promise.clock for promise in owed]
-            if self._all_exact:
-                self._exact.update(clock for clock in clocks if clock.high < math.inf)
-            exact = self._exact
-            limits = tuple([(int(c.high) if c in exact else c.low, int(min(c.high, UNBOUNDED))) for c in clocks])
-            if (space := self._spaces.get(limits)) is None:
-                space = self._spaces[limits] = Space(limits)
-            place = self._places[vector, owed] = _Place(vector, owed, clocks, space)
+            place = self._places[vector, owed] = _Place(vector, self._dials.of(vector, owed))
         return place
 
     def _add(self, place: _Place, zone: Zone, parent: int, position: int) -> None:
@@ -227,14 +196,14 @@ class TimedSearch(Search):
 
     def _open(self, place: _Place, number: int) -> list[_Exit]:
         """Check what does not depend on time, and list the moves."""
-        vector, clocks, offsets = place.vector, place.clocks, self._offsets(place.vector)
+        vector, clocks, offsets = place.vector, place.dial.clocks, place.dial.offsets
         place.first = number
         for watch in self.watches:
             self.findings.observe(watch, watch.read(vector), number)
         place.exits, free, stuck = [], set(), True
         for position, move in enumerate(self.model.moves(vector)):
             low, urgent = 0, False
-            if clock := self._awaited(offsets, move):
+            if clock := place.dial.awaited(move):
                 low, action = clocks[clock - 1].low, move.steps[0].action
                 if action and action.kind != "repeat":
                     free.add(clock)
@@ -249,7 +218,7 @@ class TimedSearch(Search):
         return place.exits
 
     def _note_blocked(self, place: _Place, offsets: Sequence[int], free: set[int]) -> None:
-        deadlines = {i: clock for i, clock in enumerate(place.clocks, 1) if clock.high < math.inf}
+        deadlines = {i: clock for i, clock in enumerate(place.dial.clocks, 1) if clock.high < math.inf}
         for index, channel in enumerate(self.model.spec.channels, len(self.model.spec.parts)):
             for behind in range(offsets[index] + 1, offsets[index + 1]) if channel.ordered else ():
                 deadlines.pop(behind, None)  # It is never due before the message at the head.
@@ -257,47 +226,22 @@ class TimedSearch(Search):
         if place.blocked:
             place.due = [(i, int(clock.high) - 1) for i, clock in deadlines.items() if i in free]
             loose = {deadlines[i] for i in place.blocked if deadlines[i].low < deadlines[i].high}
-            if not loose <= self._exact:
+            if not (self._all_exact or loose <= self._exact):
                 self._exact |= loose
                 raise _StartAgain
 
     def _check_waiting(self, place: _Place, zone: Zone, number: int) -> None:
-        for promise, upper in zip(reversed(place.owed), reversed(zone.uppers), strict=False):
+        for promise, upper in zip(reversed(place.dial.owed), reversed(zone.uppers), strict=False):
             if upper > promise.limit:
                 self._fail_waiting(promise.declared.name, promise, number)
         for clock in place.blocked:
-            if place.space.allows(zone, clock, int(place.clocks[clock - 1].high), place.due):
+            if place.dial.space.allows(zone, clock, int(place.dial.clocks[clock - 1].high), place.due):
                 self._fail_waiting(NO_TIMELOCK, clock, number)
 
-    def _fail_waiting(self, name: str, ending: _Promise | int, number: int) -> None:
+    def _fail_waiting(self, name: str, ending: Promise | int, number: int) -> None:
         """The cause names a time, so `explain` words it."""
         self._endings.setdefault(name, ending)
         self.findings.fail(name, "", number)
-
-    def _follow(self, place: _Place, move: Move, clock: int, low: int) -> tuple[_Place, Jump]:
-        target = self._place(move.target, place)
-        key = (place.space, clock, low, self._kept(place, move, target), target.space)
-        if (jump := self._jumps.get(key)) is None:
-            jump = self._jumps[key] = Jump(*key)
-        return target, jump
-
-    def _offsets(self, vector: Vector) -> list[int]:
-        """The number of each component's first clock, and then of the first promise's."""
-        counts = [len(part.clocks(local)) for part, local in zip(self.model.components, vector, strict=True)]
-        return list(accumulate(counts, initial=1))
-
-    def _awaited(self, offsets: Sequence[int], move: Move) -> int:
-        first = move.steps[0]
-        return 0 if first.clock < 0 else offsets[first.port.component] + first.clock
-
-    def _kept(self, place: _Place, move: Move, target: _Place) -> tuple[int, ...]:
-        offsets = self._offsets(place.vector)
-        numbers: list[Sequence[int]] = list(map(range, offsets, offsets[1:]))
-        for step in move.steps:
-            before = numbers[step.port.component]
-            numbers[step.port.component] = [0 if position < 0 else before[position] for position in step.kept]
-        numbers.append([offsets[-1] + place.owed.index(p) if p in place.owed else 0 for p in target.owed])
-        return tuple([number for group in numbers for number in group])
 
     def _find_zeno(self) -> None:
         if self.findings.failures:
@@ -318,18 +262,18 @@ class TimedSearch(Search):
         if trapped:
             self.findings.fail(NO_TIMELOCK, _ZENO, min(place.first for place in trapped))
 
-    def _wait_out(self, ending: _Promise | int, place: _Place, schedule: Schedule, started: list[int]) -> str:
+    def _wait_out(self, ending: Promise | int, place: _Place, schedule: Schedule, started: list[int]) -> str:
         """Schedule the wait that ends a counterexample, and say what is wrong then."""
-        end = schedule.wait(zip(place.clocks, started[1:], strict=True))
-        if isinstance(ending, _Promise):
-            since = started[place.owed.index(ending) - len(place.owed)]
+        end = schedule.wait(zip(place.dial.clocks, started[1:], strict=True))
+        if isinstance(ending, Promise):
+            since = started[place.dial.owed.index(ending) - len(place.dial.owed)]
             schedule.at_least(since, end, ending.limit + schedule.grain(ending.limit))
             times = schedule.earliest()
             return (
                 f"the test at {ending.declared.where} must hold within {seconds(ending.limit)} "
                 f"of {seconds(times[since])}, and can still be false at {seconds(times[end])}"
             )
-        schedule.at_least(started[ending], end, int(place.clocks[ending - 1].high))
+        schedule.at_least(started[ending], end, int(place.dial.clocks[ending - 1].high))
         grain = schedule.grain()
         for clock, most in place.due:
             schedule.at_most(started[clock], end, most + 1 - grain)
@@ -337,8 +281,8 @@ class TimedSearch(Search):
         return f"time stands still at {seconds(schedule.earliest()[end])}, because {due} is due and cannot happen"
 
     def _describe(self, place: _Place, clock: int) -> str:
-        index = sum(offset <= clock for offset in self._offsets(place.vector)) - 1
-        name, owner = place.clocks[clock - 1].name, self.model.components[index].name
+        index = sum(offset <= clock for offset in place.dial.offsets) - 1
+        name, owner = place.dial.clocks[clock - 1].name, self.model.components[index].name
         if isinstance(name, TimerId):
             return f"the timer {name.timer.partition('.')[2]} of {owner}"
         if isinstance(name, int):
