@@ -20,7 +20,6 @@ Vector: TypeAlias = tuple[int, ...]
 MAX_STEPS = 1000
 """The most deliveries that one move may set off."""
 ENDLESS = Fault(f"one move sets off more than {MAX_STEPS} events; send one of them through a channel")
-_RERUN_EVERY = 37
 
 
 class Port(dict[int, tuple["Step", ...]]):
@@ -85,6 +84,7 @@ class Model:
         self.own = [self.port(index, OWN) for index, component in enumerate(self.components) if component.moves]
         self.filled: list[tuple[Port, int]] = []
         """The table entries that Python has had to fill, in order."""
+        self.rerun_every = 37
         self._sends: dict[tuple[int, tuple[int, ...], bool], tuple[Port, ...] | Fault] = {}
         self._rules: dict[tuple[int, ...], tuple[int, ...]] = {}
 
@@ -110,6 +110,10 @@ class Model:
         for port in self.own if ports is None else ports:
             index = port.component
             for step in port[state[index]]:
+                if step.sends and blocked is None:  # Many moves are blocked at once: spare them the copying.
+                    first = step.sends[0]
+                    if first.component != index and not first[state[first.component]]:
+                        continue
                 vector = list(state)
                 vector[index] = step.after
                 if step.sends:
@@ -188,7 +192,7 @@ class Model:
         self.filled.append((port, local))
         known = len(self._rules)
         steps = tuple([self._step(port, local, choice, outcome) for choice, outcome in enumerate(outcomes)])
-        if len(self._rules) > known or len(self.filled) % _RERUN_EVERY == 0:
+        if len(self._rules) > known or len(self.filled) % self.rerun_every == 0:
             again = component.outcomes(local, port.message)
             if list(map(_essence, again)) != list(map(_essence, outcomes)):
                 odd = next((o for o in outcomes if _essence(o) not in map(_essence, again)), (outcomes or again)[0])

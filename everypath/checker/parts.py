@@ -1,6 +1,7 @@
 """Machines and systems as components. This is the only place where the checker calls a handler."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from functools import cache, lru_cache
 
 from everypath.checker.components import OWN, START, Action, Component, Fault, Outcome
 from everypath.checker.values import Numbering
@@ -13,6 +14,7 @@ from everypath.runtime.values import Event, State
 
 FAILURES = (Exception, SystemExit)
 """What users' code may raise to fail a check."""
+_SNAPSHOTS_KEPT = 20_000
 
 
 class MachinePart(Component):
@@ -20,9 +22,9 @@ class MachinePart(Component):
         self, name: str, machine: Machine, initial: State, events: Numbering[Event], delays: dict[str, float]
     ) -> None:
         self.name, self.machine, self._events, self._delays = name, machine, events, delays
-        self._states = Numbering[State]()
-        self._values = self._states.values
-        self._states.number(initial)
+        self.states = Numbering[State]()
+        self._values = self.states.values
+        self.states.number(initial)
         self._timed = any(rule.kind == "after" for rule in machine.rules)
         position = {id(rule): index for index, rule in enumerate(machine.rules)}
         self.actions = {
@@ -54,7 +56,7 @@ class MachinePart(Component):
         return self._values[local]
 
     def number(self, value: State) -> int:
-        return self._states.number(value)
+        return self.states.number(value)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -68,7 +70,7 @@ class MachinePart(Component):
             for result in edge.alternatives(state, event):
                 after, emitted = result[0], result[1:]
                 outcome = Outcome(
-                    local if after is state else self._states.number(after),
+                    local if after is state else self.states.number(after),
                     tuple(map(self._events.number, emitted)) if emitted else (),
                     action,
                     (Step(self.name, None, edge, state, event, after, emitted),),
@@ -87,76 +89,108 @@ class MachinePart(Component):
 
 
 class SystemPart(Component):
-    """A whole system, stepped through the dispatcher that runs it in production."""
+    """A whole system, stepped through the dispatcher that runs it in production.
+
+    A local state is the sorted numbers of its instances. Only those that differ are loaded, and numbered again.
+    """
 
     def __init__(self, name: str, system: System, events: Numbering[Event], delays: dict[str, float]) -> None:
         self.name, self.system, self._events = name, system, events
         self.moves = any(rule.kind == "after" for machine in system.machines for rule in machine.rules)
         self._dispatcher = Dispatcher(system, {name: delays[name] for name in delays.keys() & system.delays.keys()})
         self._instances = Numbering[tuple[str, Hashable, State]]()
-        self._numbers: dict[frozenset[int], int] = {}
-        self._contents: list[tuple[int, ...]] = []
-        self._restored = -1
-        self.number(Snapshot(frozenset()))
+        self._numbers: dict[tuple[int, ...], int] = {(): 0}
+        self._contents: list[tuple[int, ...]] = [()]
+        self._local = 0
+        self._loaded: dict[tuple[str, Hashable], int] = {}
+        """The instances of `_local`, which the dispatcher holds, by member and key."""
+        self._snapshot = lru_cache(_SNAPSHOTS_KEPT)(self._build_snapshot)
+        self._action = cache(lambda timer: Action("timer", timer.timer.partition(".")[2], timer))
 
     def outcomes(self, local: int, message: int) -> list[Outcome]:
         if message != OWN:
             return [self._run(local, None if message == START else self._events.values[message], None)]
-        self._restore(local)
+        self._load(local)
         try:
             timers = self._dispatcher.timers()
         except FAILURES as error:
             return [Outcome(local, fault=Fault.of(error))]
-        return [self._run(local, timer, Action("timer", timer.timer.partition(".")[2], timer)) for timer in timers]
+        return [self._run(local, timer, self._action(timer)) for timer in timers]
 
     def value(self, local: int) -> Snapshot:
-        return Snapshot(frozenset(map(self._instances.values.__getitem__, self._contents[local])))
+        return self._snapshot(local)
 
     def number(self, value: Snapshot) -> int:
-        return self._number(frozenset(map(self._instances.number, value.instances)))
+        return self._number(map(self._instances.number, value.instances))
 
     def __len__(self) -> int:
         return len(self._contents)
 
     def at_rest(self, local: int) -> bool:
-        members = self.system.members
-        return all(members[name].machine.at_rest(state) for name, _, state in self.value(local).instances)
+        members, instances = self.system.members, map(self._instances.values.__getitem__, self._contents[local])
+        return all(members[name].machine.at_rest(state) for name, _, state in instances)
 
-    def _restore(self, local: int) -> None:
-        if self._restored != local:
-            self._dispatcher.restore(self.value(local))
-            self._restored = local
+    def _build_snapshot(self, local: int) -> Snapshot:
+        return Snapshot(frozenset(map(self._instances.values.__getitem__, self._contents[local])))
+
+    def _load(self, local: int) -> None:
+        if self._local != local:
+            old, new, values = self._contents[self._local], self._contents[local], self._instances.values
+            put, loaded = self._dispatcher.put, self._loaded
+            for number in set(old).difference(new):
+                member, key, _ = values[number]
+                put(member, key, None)
+                del loaded[member, key]
+            for number in set(new).difference(old):
+                member, key, state = values[number]
+                put(member, key, state)
+                loaded[member, key] = number
+            self._local = local
 
     def _run(self, local: int, cause: Event | TimerId | None, action: Action | None) -> Outcome:
         dispatcher = self._dispatcher
         trace: list[Step] = []
-        self._restore(local)
-        self._restored, dispatcher.watch = -1, trace.append
+        self._load(local)
+        dispatcher.watch = trace.append
         try:
             if cause is None:
                 outputs = dispatcher.start()
+                after = self.number(dispatcher.snapshot())
+                self._unload()
             else:
                 outputs = dispatcher.expire(cause) if type(cause) is TimerId else dispatcher.send(cause)  # type: ignore[arg-type]
-            changed = cause is None or any([step.after is not step.before for step in trace])  # noqa: C419
-            after = self._changed(local) if changed else local
-            emitted = tuple([self._events.number(out) for out in outputs if not isinstance(out, SetTimer)])
+                after = self._follow(trace)
+            outcome = Outcome(after, (), action, trace)
+            if outputs:
+                outcome.emitted = tuple([self._events.number(out) for out in outputs if type(out) is not SetTimer])  # type: ignore[arg-type]
+                if len(outcome.emitted) < len(outputs):
+                    outcome.timers = [out for out in outputs if type(out) is SetTimer]
         except FAILURES as error:
+            self._unload()
             return Outcome(local, (), action, trace, fault=Fault.of(error))
-        self._restored = -1 if changed else local
-        return Outcome(after, emitted, action, trace, [out for out in outputs if isinstance(out, SetTimer)])
+        return outcome
 
-    def _changed(self, local: int) -> int:
-        """The number of the dispatcher's snapshot. Only the instances that have changed are compared in depth."""
-        known, number = self._instances.values, self._instances.number
-        before = {known[held]: held for held in self._contents[local]}
-        numbers = []
-        for instance in self._dispatcher.snapshot().instances:
-            held = before.get(instance)
-            numbers.append(held if held is not None and known[held][2] is instance[2] else number(instance))
-        return self._number(frozenset(numbers))
+    def _follow(self, trace: list[Step]) -> int:
+        """The local state that these steps have left the dispatcher in."""
+        changed = {(step.member, step.key): None for step in trace if step.after is not step.before}
+        if changed:
+            loaded, present, instances = self._loaded, self._dispatcher.present, self._instances
+            for place in changed:
+                member, key = instances.values[loaded[place]][:2] if place in loaded else place
+                if (state := present(member, key)) is None:
+                    loaded.pop(place, None)
+                else:
+                    loaded[place] = instances.number((member, key, state))
+            self._local = self._number(loaded.values())
+        return self._local
 
-    def _number(self, instances: frozenset[int]) -> int:
-        local = self._numbers.setdefault(instances, len(self._contents))
+    def _unload(self) -> None:
+        self._dispatcher.restore(self.value(0))
+        self._local, self._loaded = 0, {}
+
+    def _number(self, instances: Iterable[int]) -> int:
+        contents = tuple(sorted(instances))
+        local = self._numbers.setdefault(contents, len(self._contents))
         if local == len(self._contents):
-            self._contents.append(tuple(instances))
+            self._contents.append(contents)
         return local

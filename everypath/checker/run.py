@@ -9,6 +9,7 @@ from everypath.checker.limits import Budget, CutShort, Progress
 from everypath.checker.liveness import check_liveness
 from everypath.checker.result import Result, Verdict
 from everypath.checker.search import GraphSearch
+from everypath.checker.solo import SoloSearch
 from everypath.checker.spec import Spec
 from everypath.checker.story import tell
 from everypath.checker.strategy import Strategy
@@ -52,6 +53,8 @@ def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
     verdict: Verdict = "fail" if "fail" in verdicts else "incomplete" if "incomplete" in verdicts else "pass"
     search.mark_used()
     unfired, components = coverage(model)
+    if isinstance(search, SoloSearch):
+        components = [(spec.parts[0].name, len(search))]
     return Result(
         spec.name,
         verdict,

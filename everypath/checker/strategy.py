@@ -6,6 +6,7 @@ from everypath.checker.limits import Budget, CutShort, OutOfTime
 from everypath.checker.model import Model
 from everypath.checker.renaming import guesses
 from everypath.checker.search import PlainSearch, Search
+from everypath.checker.solo import SoloSearch, is_solo
 from everypath.checker.spec import Spec
 from everypath.checker.stubborn import StubbornSearch
 from everypath.checker.symmetry import AsymmetricError, Symmetry
@@ -29,7 +30,7 @@ class Strategy:
     def __init__(self, spec: Spec, budget: Budget, reduce: bool) -> None:
         self._spec, self._budget = spec, budget
         # Neither reduction keeps fairness or clocks.
-        self._reduce = reduce and not spec.timed and not has_liveness(spec)
+        self._reduce = reduce and not spec.timed and not has_liveness(spec) and len(spec.parts) + len(spec.channels) > 1
         self.search = self._first()
 
     def run(self) -> None:
@@ -44,7 +45,8 @@ class Strategy:
             from everypath.checker.timed import TimedSearch
 
             return TimedSearch(Model(self._spec), self._budget)
-        return PlainSearch(Model(self._spec), self._budget)
+        model = Model(self._spec)
+        return (SoloSearch if is_solo(self._spec) else PlainSearch)(model, self._budget)
 
     def _race(self, symmetric: bool) -> None:
         """Partial-order reduction runs in Python and saves either very much or little, so it only gets a share."""

@@ -73,15 +73,18 @@ def _same_types(one: Any, other: Any) -> bool:
     kind = type(one)
     if kind is not type(other):
         return False
-    if kind in _ATOMS or one is other:
-        return True
-    if isinstance(one, Struct):
-        one, other = astuple(one), astuple(other)
-    elif isinstance(one, frozenset):
-        other = map({item: item for item in other}.get, one)
-    elif not isinstance(one, tuple):
-        one, other = (fields(one) or {}).values(), (fields(other) or {}).values()
-    for left, right in zip(one, other):  # noqa: B905, SIM110 (the hottest loop of a table miss)
-        if left is not right and not _same_types(left, right):
+    if kind is not tuple:
+        if isinstance(one, Struct):
+            one, other = astuple(one), astuple(other)
+        elif kind in _ATOMS or one is other:
+            return True
+        elif isinstance(one, frozenset):
+            other = tuple(map({item: item for item in other}.get, one))
+        elif not isinstance(one, tuple):
+            one, other = tuple((fields(one) or {}).values()), tuple((fields(other) or {}).values())
+    position = 0
+    for item in one:  # The hottest loop of a table miss: `zip` alone would double its cost.
+        if item is not other[position] and not _same_types(item, other[position]):
             return False
+        position += 1  # noqa: SIM113
     return True

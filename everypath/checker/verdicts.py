@@ -45,7 +45,7 @@ def slowness(search: Search) -> Iterator[str]:
     often = max(_MANY, len(search) // 4)
     for index, component in enumerate(search.model.components):
         calls = sum(len(port) for port in search.model.numbered_ports if port.component == index)
-        if calls > often:
+        if max(calls, len(component)) > often:
             yield (
                 f"most of the time went to Python, because {component.name} has {len(component):,} local states; "
                 "a search is fast when its state is spread over several parts"

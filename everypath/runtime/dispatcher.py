@@ -83,6 +83,7 @@ class Dispatcher:
         return [
             TimerId(name, key, edge.timer)
             for name, instances in self._instances.items()
+            if instances.states
             for key in instances.matching((), None)
             for edge in self.system.members[name].machine.timers(instances.states[key])
         ]
@@ -90,6 +91,13 @@ class Dispatcher:
     def state(self, member: str, key: Hashable = None) -> State:
         """One instance's state, which for an absent one is its initial state."""
         return self._instances[member].states.get(key, self.system.members[member].initial)
+
+    def present(self, member: str, key: Hashable) -> State | None:
+        return self._instances[member].states.get(key)
+
+    def put(self, member: str, key: Hashable, state: State | None) -> None:
+        """`restore`, for one instance. None makes it absent."""
+        self._instances[member].put(key, state)
 
     def snapshot(self) -> Snapshot:
         members = self._instances.items()

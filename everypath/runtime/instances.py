@@ -1,6 +1,6 @@
 """The present instances of a system: as a changing store, and as a value."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from operator import itemgetter
 from typing import Any
 
@@ -54,12 +54,12 @@ class Instances:
 
     def matching(self, fields: tuple[str, ...], value: Hashable) -> list[Hashable]:
         """The keys whose `fields` are `value`, in an order that does not depend on the system's history."""
-        keys: Iterable[Hashable] = self.states
+        keys: Collection[Hashable] = self.states
         if fields and keys:
             if fields not in self._indexes:
                 self._indexes[fields] = self._index(fields)
             keys = self._indexes[fields][1].get(value, ())
-        return sorted(keys, key=repr)
+        return sorted(keys, key=repr) if len(keys) > 1 else list(keys)
 
     def _index(self, fields: tuple[str, ...]) -> _Index:
         part: Callable[[Any], Hashable] = itemgetter(*map(self._fields.index, fields))
