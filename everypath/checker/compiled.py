@@ -19,6 +19,7 @@ P = ParamSpec("P")
 
 _BLOCK = 8192
 _WATCH_BLOCK = 8 * _BLOCK
+_REGROUP_FROM = 100_000
 
 
 class CompiledSearch(GraphSearch):
@@ -37,6 +38,7 @@ class CompiledSearch(GraphSearch):
         self._room, self._targets = 0, zeros("q", 0, budget)
         self._noted, self._misses = zeros("i", 3 * _BLOCK, budget), zeros("q", _BLOCK, budget)
         self._recent = zeros("q", 1 << kernels.SIFT_BITS, budget)
+        self._regroup_at = _REGROUP_FROM
         self._make_room(_BLOCK)
         self._catch_up()
         for start in range(0, len(plain), _BLOCK):
@@ -77,6 +79,9 @@ class CompiledSearch(GraphSearch):
         return marks
 
     def expand(self, start: int, stop: int) -> None:
+        if stop >= self._regroup_at and self._layout.width == 1:
+            self._regroup_at = 16 * stop
+            self._tables.regroup()
         if self.labels:
             self._spans = grown(self._spans, 2 * start, 2 * stop, self.budget)
         for first in range(start, stop, _BLOCK):
@@ -165,7 +170,7 @@ class CompiledSearch(GraphSearch):
         self._targets = grown(self._targets, 0, len(self._sources) * self._layout.width, self.budget)
 
     def _make_room(self, room: int) -> None:
-        size = room + 2 * len(self.model.own) + kernels.SPARE
+        size = room + kernels.SPARE
         self._room, self._targets = room, zeros("q", size * self._layout.width, self.budget)
         self._sources, self._labels = zeros("i", size, self.budget), zeros("i", size, self.budget)
 

@@ -19,7 +19,6 @@ RETRY, BY_HAND, STUCK, MISSES = range(4)
 MAX_WAITING = 1000
 RECALL_BITS = 14
 SIFT_BITS = 16
-LINE = 4
 POOL = 1 << 18
 LOOK_AHEAD = SPARE = 16
 
@@ -52,7 +51,6 @@ class Tables(NamedTuple):
     """The steps that Python has computed. A root is a port on which a component moves by itself."""
 
     roots: Ints
-    root_count: int
     port_components: Ints
     keys: Rows
     entries: Ints
@@ -66,13 +64,15 @@ class Tables(NamedTuple):
 
 
 class Recall(NamedTuple):
-    """For states of one word: each root's recent moves, by the bits of the components that it has ever touched."""
+    """For states of one word: the recent moves of each group of roots, by the bits of all that it has touched."""
 
     touched: Bytes
     component_masks: Words
-    root_masks: Words
+    groups: int
+    bounds: Ints
+    group_masks: Words
     lines: Words
-    """Each is a key, where its moves are in `flips` and how many, and the first two again."""
+    """Each is a key, then where its moves are in `flips` and how many."""
     flips: Words
     """Its first word is how many are in use."""
     labels: Ints
@@ -80,7 +80,7 @@ class Recall(NamedTuple):
 
 class Successors(NamedTuple):
     room: int
-    """Past this, each array has two more items for each root, and `SPARE`."""
+    """Past this, each array has `SPARE` more items."""
     targets: Words
     sources: Ints
     labels: Ints
@@ -107,7 +107,7 @@ class Swaps(NamedTuple):
 
 
 def _times(left: int, right: int) -> int:
-    """This and the next two each compile to one instruction."""
+    """This and the next three compile to single instructions."""
     return (left * right + 2**63) % 2**64 - 2**63
 
 
@@ -117,6 +117,11 @@ def _lowest_bit(word: int) -> int:
 
 def _prefetch(items: Words | Slots, index: int) -> None:
     """A hint that this item will soon be read."""
+
+
+def _copy_flipped(flips: Words, first: int, word: int, targets: Words, row: int) -> None:
+    for move in range(4):
+        targets[row + move] = word ^ flips[first + move]
 
 
 def _mix(word: int) -> int:
@@ -322,7 +327,9 @@ def _finish(tables: Tables, bits: Bits, out: Successors, count: int, steps: int)
     return count, 0
 
 
-def _cascade(tables: Tables, bits: Bits, recall: Recall, out: Successors, root: int, count: int) -> tuple[int, int]:
+def _cascade(
+    tables: Tables, bits: Bits, recall: Recall, out: Successors, group: int, root: int, count: int
+) -> tuple[int, int]:
     """`Model.cascade`, for one root of the unpacked state. A move in which a handler fails is left to Python."""
     steps, path, vector = tables.steps, tables.path, bits.vector
     port = tables.roots[root]
@@ -331,7 +338,7 @@ def _cascade(tables: Tables, bits: Bits, recall: Recall, out: Successors, root: 
         if port >= 0:
             component = tables.port_components[port]
             recall.touched[root * bits.components + component] = 1
-            recall.root_masks[root] |= recall.component_masks[component]
+            recall.group_masks[group] |= recall.component_masks[component]
             key = port << 32 | vector[component]
             entry, port = _find(tables.keys, key), -1
             step = tables.entries[entry] if entry >= 0 else BLOCKED
@@ -372,49 +379,41 @@ def _cascade(tables: Tables, bits: Bits, recall: Recall, out: Successors, root: 
         step = step + 1 if steps[step * ROW + FLAGS] & MORE and not trouble & (_ODD | _NO_ROOM) else BLOCKED
 
 
-def _remember(recall: Recall, roots: int, root: int, word: int, out: Successors, start: int, stop: int) -> None:
-    """A line stays true when its root's mask grows: a state that still matches it agrees on the old bits too."""
+def _remember(recall: Recall, group: int, word: int, out: Successors, start: int, stop: int) -> None:
+    """A line stays true when its group's mask grows: a state that still matches it agrees on the old bits too."""
     if stop - start > POOL // 2:
         return
-    if recall.flips[0] + stop - start + 8 > POOL:
+    if recall.flips[0] + stop - start + SPARE > POOL:
         recall.flips[0] = 0
-        for index in range(LINE * roots << RECALL_BITS):
+        for index in range(2 * recall.groups << RECALL_BITS):
             recall.lines[index] = 0
-    key, first = ~(word & recall.root_masks[root]), recall.flips[0] + 1
-    line = (root << RECALL_BITS | _line(key, RECALL_BITS)) * LINE
+    key, first = ~(word & recall.group_masks[group]), recall.flips[0] + 1
+    line = (group << RECALL_BITS | _line(key, RECALL_BITS)) * 2
+    recall.lines[line], recall.lines[line + 1] = key, first << 32 | stop - start
     for row in range(start, stop):
         recall.flips[first + row - start] = out.targets[row] ^ word
         recall.labels[first + row - start] = out.labels[row]
-    recall.lines[line], recall.lines[line + 1] = key, first << 32 | stop - start
-    recall.lines[line + 2], recall.lines[line + 3] = recall.flips[first], recall.flips[first + 1]
-    if out.waits or stop - start > 2:
-        recall.flips[0] += stop - start
+    recall.flips[0] += stop - start
 
 
-def _recall(recall: Recall, roots: int, root: int, word: int, out: Successors, count: int) -> tuple[int, int]:
-    """Write the moves of this root and the next ones, as far as they are remembered."""
-    targets, lines = out.targets, recall.lines
-    while root < roots:
-        key = ~(word & recall.root_masks[root])
-        line = (root << RECALL_BITS | _line(key, RECALL_BITS)) * LINE
-        if lines[line] != key:
+def _recall(recall: Recall, group: int, word: int, out: Successors, count: int) -> tuple[int, int]:
+    """Write the moves of this group and the next ones, as far as they are remembered."""
+    while group < recall.groups:
+        key = ~(word & recall.group_masks[group])
+        line = (group << RECALL_BITS | _line(key, RECALL_BITS)) * 2
+        first, end = recall.lines[line + 1] >> 32, count + (recall.lines[line + 1] & 0xFFFFFFFF)
+        if recall.lines[line] != key or end > out.room:
             break
-        # Writing two whether or not there are two is quicker than a branch that cannot be predicted.
-        targets[count], targets[count + 1] = word ^ lines[line + 2], word ^ lines[line + 3]
-        first, moves = lines[line + 1] >> 32, lines[line + 1] & 0xFFFFFFFF
-        if moves > 2:
-            if count + moves > out.room:
+        while True:  # Writing more than there are is quicker than a branch that cannot be predicted.
+            _copy_flipped(recall.flips, first, word, out.targets, count)
+            if out.waits:
+                for move in range(4):
+                    out.labels[count + move] = recall.labels[first + move]
+            first, count = first + 4, count + 4
+            if count >= end:
                 break
-            for move in range(2, moves, 4):
-                for ahead in range(4):
-                    targets[count + move + ahead] = word ^ recall.flips[first + move + ahead]
-        if out.waits:
-            out.labels[count], out.labels[count + 1] = recall.labels[first], recall.labels[first + 1]
-            for move in range(2, moves):
-                out.labels[count + move] = recall.labels[first + move]
-        count += moves
-        root += 1
-    return root, count
+        group, count = group + 1, end
+    return group, count
 
 
 def expand(
@@ -424,23 +423,24 @@ def expand(
 
     Returns their count, or -1 if there was no room. A state that needs Python is noted, and gets none.
     """
-    count, roots, width = 0, tables.root_count, bits.width
+    count, width = 0, bits.width
     for index in range(max(start, 0), stop):
         state = listed[index] if start < 0 else index
-        first, trouble, root = count, 0, 0
+        first, trouble, group = count, 0, 0
         while True:
             if width == 1:
-                root, count = _recall(recall, roots, root, states[state], out, count)
-            if root == roots:
+                group, count = _recall(recall, group, states[state], out, count)
+            if group == recall.groups:
                 break
             _unpack(bits, states, state)
             before = count
-            count, problem = _cascade(tables, bits, recall, out, root, count)
-            if width == 1 and not problem:
-                _remember(recall, roots, root, states[state], out, before, count)
-            trouble |= problem
-            root += 1
-        if trouble & _NO_ROOM or count > out.room:
+            for root in range(recall.bounds[group], recall.bounds[group + 1]):
+                count, problem = _cascade(tables, bits, recall, out, group, root, count)
+                trouble |= problem
+            if width == 1 and not trouble:
+                _remember(recall, group, states[state], out, before, count)
+            group += 1
+        if trouble & _NO_ROOM:
             return -1
         if trouble & (_ODD | _MISSED):
             count, note = first, BY_HAND if trouble & _ODD else RETRY

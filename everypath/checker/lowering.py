@@ -52,7 +52,7 @@ def _jitted(module: ModuleType) -> dict[str, Any]:
         namespace[name] = numba.njit(
             copy, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=name.startswith("_"), **_OPTIONS
         )
-    namespace.update(_times=intrinsic(_times), _lowest_bit=intrinsic(_lowest_bit), _prefetch=intrinsic(_prefetch))
+    namespace.update({f.__name__: intrinsic(f) for f in (_times, _lowest_bit, _prefetch, _copy_flipped)})
     return {name: namespace[name] for name in own if not name.startswith("_")}
 
 
@@ -93,3 +93,15 @@ def _prefetch(typing: Any, items: Any, index: Any) -> _Intrinsic:
         return context.get_dummy_value()
 
     return types.void(items, types.int64), generate
+
+
+def _copy_flipped(typing: Any, flips: Any, first: Any, word: Any, targets: Any, row: Any) -> _Intrinsic:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four, lanes = ir.VectorType(ir.IntType(64), 4), ir.VectorType(ir.IntType(32), 4)
+        source, target = (builder.bitcast(builder.gep(args[at], [args[at + 1]]), four.as_pointer()) for at in (0, 3))
+        one = builder.insert_element(four(None), args[2], ir.IntType(32)(0))
+        flipped = builder.xor(builder.load(source, align=8), builder.shuffle_vector(one, one, lanes(None)))
+        builder.store(flipped, target, align=8)
+        return context.get_dummy_value()
+
+    return types.void(flips, types.int64, types.int64, targets, types.int64), generate

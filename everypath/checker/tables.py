@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, cycle
 
 from everypath.checker import kernels
 from everypath.checker.buffers import grown, widened, zeros
@@ -10,6 +10,8 @@ from everypath.checker.fairness import Labels
 from everypath.checker.limits import Budget
 from everypath.checker.model import Model, Port, Step
 from everypath.checker.packing import Layout, RowSet
+
+_GROUP_BITS = 15
 
 
 class FlatTables:
@@ -25,19 +27,12 @@ class FlatTables:
         self._rows, self._lists, self._used = array("i", [0] * kernels.ROW), array("i"), bytearray(1)
         self._flips, self._width, self._flipped = zeros("q", 1, budget), 1, 0
         self._scratch = [zeros("i", kernels.MAX_WAITING + 1, budget) for _ in range(3)]
-        roots, components = len(model.own), len(model.components)
-        self.recall = kernels.Recall(
-            zeros("B", roots * components, budget),
-            zeros("q", components, budget),
-            zeros("q", roots, budget),
-            zeros("q", kernels.LINE * roots << kernels.RECALL_BITS if layout.width == 1 else 0, budget),
-            zeros("q", kernels.POOL, budget),
-            zeros("i", kernels.POOL, budget),
-        )
+        self._touched = zeros("B", len(model.own) * len(model.components), budget)
+        self._group(list(range(len(model.own) + 1)))
 
     @property
     def tables(self) -> kernels.Tables:
-        ports = (self._roots, len(self._roots), self._port_components, self._keys.rows, self._entries)
+        ports = (self._roots, self._port_components, self._keys.rows, self._entries)
         return kernels.Tables(*ports, self._rows, self._lists, self._flips, self._used, *self._scratch)
 
     def fill(self, keys: Iterable[int]) -> None:
@@ -68,8 +63,15 @@ class FlatTables:
         self._flips[start:stop] = layout.words([codes[s.port.component][s.before ^ s.after] for s in steps])
         self._used += bytes(len(steps))
         self._flipped = len(self._steps)
-        if layout.width == 1:
-            self._update_masks()
+        self._update_masks()
+
+    def regroup(self) -> None:
+        """Roots that together read few bits can be remembered, and looked up, as one."""
+        bounds = [0]
+        for root in range(1, len(self._roots)):
+            if self._mask(bounds[-1], root + 1).bit_count() > _GROUP_BITS:
+                bounds.append(root)
+        self._group([*bounds, len(self._roots)])
 
     def mark_used(self) -> None:
         for step in compress(self._steps, self._used[1:]):
@@ -88,11 +90,31 @@ class FlatTables:
         self._rows.extend((step.port.component, step.before, step.after, sends, restarts, len(lists), label, flags))
         self._steps.append(step)
 
+    def _group(self, bounds: list[int]) -> None:
+        groups, budget = len(bounds) - 1, self._budget
+        self.recall = kernels.Recall(
+            self._touched,
+            zeros("q", len(self._layout.masks), budget),
+            groups,
+            array("i", bounds),
+            zeros("q", groups, budget),
+            zeros("q", 2 * groups << kernels.RECALL_BITS if self._layout.width == 1 else 0, budget),
+            zeros("q", kernels.POOL, budget),
+            zeros("i", kernels.POOL, budget),
+        )
+        self._masks: list[int] = []
+        self._update_masks()
+
     def _update_masks(self) -> None:
-        recall, masks = self.recall, self._layout.masks
-        for component, mask in enumerate(masks):
-            if recall.component_masks[component] != mask:
+        recall, layout = self.recall, self._layout
+        if layout.width == 1 and self._masks != layout.masks:
+            self._masks = layout.masks[:]
+            for component, mask in enumerate(layout.masks):
                 recall.component_masks[component] = mask
-                for root in range(len(self._roots)):
-                    if recall.touched[root * len(masks) + component]:
-                        recall.root_masks[root] |= mask
+            for group in range(recall.groups):
+                recall.group_masks[group] = self._mask(recall.bounds[group], recall.bounds[group + 1])
+
+    def _mask(self, start: int, stop: int) -> int:
+        """The bits of every component that these roots have touched."""
+        masks = self._layout.masks
+        return sum(set(compress(cycle(masks), self._touched[start * len(masks) : stop * len(masks)])))
