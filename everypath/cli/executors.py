@@ -52,7 +52,6 @@ def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Resul
                 result = settle(futures[index], spec)
             else:
                 result = jobs[index].run(spec, partial(report, index))
-                status.finish(index)
                 if futures:
                     idle.set()
             lost = index in futures and futures[index].exception()
@@ -60,6 +59,7 @@ def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Resul
                 # It may finish with the machine to itself, and a verdict must not depend on what ran beside it.
                 _wait_until(lambda seconds: not wait(futures.values(), seconds).not_done, status)
                 result = settle(start(index, job), spec)
+            status.finish(index)
             yield result
     finally:
         stop.set()

@@ -39,7 +39,11 @@ class StatusLine:
         self._done.add(job)
 
     def follow(self, job: int, future: "Future[T]") -> "Future[T]":
-        future.add_done_callback(lambda _: self.finish(job))
+        def end(_: object) -> None:
+            if not (future.cancelled() or future.exception()):
+                self.finish(job)
+
+        future.add_done_callback(end)
         return future
 
     def draw(self) -> None:

@@ -74,6 +74,7 @@ def test_no_process_outlives_the_command(project, stop, code):
         child.send_signal(stop)
         output, errors = child.communicate()
         assert (child.returncode, output, "Traceback" in errors) == (code, "", False)
+        assert stop != signal.SIGINT or "stopped (0 of 3 done" in errors
         until(lambda: all(map(gone, others)))
 
 
