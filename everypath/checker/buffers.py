@@ -9,6 +9,7 @@ from everypath.checker.limits import Budget
 
 Code: TypeAlias = Literal["B", "i", "I", "q"]
 _HUGE_PAGE = 2**21
+_FAST_GROWTH = 2**25
 
 
 class Integers(Protocol):
@@ -32,13 +33,14 @@ class Words(Integers, Protocol):
     """Signed, of 64 bits: "q"."""
 
 
-def zeros(code: Code, count: int, budget: Budget) -> memoryview:
-    """A large array takes no memory until it is written to."""
-    size = max(count, 1) * array(code).itemsize
+def zeros(code: Code, count: int, budget: Budget, spare: int = 0) -> memoryview:
+    """A large array takes no memory until it is written to, so its `spare` items are not counted yet."""
+    itemsize = array(code).itemsize
+    size = max(count + spare, 1) * itemsize
     if size < _HUGE_PAGE // 32:
         return memoryview(bytearray(size)).cast(code)
     if size >= _HUGE_PAGE:
-        budget.reserve(size)
+        budget.reserve(count * itemsize)
     try:
         memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     except OSError as error:
@@ -53,7 +55,8 @@ def grown(items: memoryview, used: int, needed: int, budget: Budget) -> memoryvi
     """`items` if it has room for `needed`, or else a larger array that starts with its first `used`."""
     if needed <= len(items):
         return items
-    larger = zeros(items.format, max(needed, 2 * used), budget)  # type: ignore[arg-type]
+    spare = min(3 * used, max(used, _FAST_GROWTH))
+    larger = zeros(items.format, needed, budget, spare)  # type: ignore[arg-type]
     larger[:used] = items[:used]
     return larger
 

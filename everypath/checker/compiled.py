@@ -44,6 +44,7 @@ class CompiledSearch(GraphSearch):
         for start in range(0, len(plain), _BLOCK):
             states, parents = plain.states[start : start + _BLOCK], array("i", plain.parents[start : start + _BLOCK])
             self._states.add(layout.pack(states), len(states), memoryview(parents))
+            budget.poll()
         self._spans, self._edge_targets, self._edge_labels = (memoryview(items) for items in plain.recorded)
         self._filed = len(self._edge_targets)
 

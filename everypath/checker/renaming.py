@@ -79,7 +79,7 @@ def guesses(spec: Spec) -> list[Names]:
     found = [Names([f"\0{n}" for n in range(len(parts))], parts) for parts in twins.values() if len(parts) > 1]
     lists: dict[frozenset[Hashable], list[Hashable]] = {}
     for parts in families.values():
-        slots: dict[Slot, dict[Hashable, None]] = {}
+        slots: dict[object, dict[Hashable, None]] = {}
         for part in parts if len(parts) > 1 else ():
             for slot, kind, atom in (atom for at, value in _traits(part) for atom in atoms(value, at)):
                 slots.setdefault((slot, kind), {})[atom] = None

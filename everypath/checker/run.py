@@ -60,7 +60,7 @@ def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
         verdict,
         len(search),
         search.transitions,
-        search.depth(len(search) - 1),
+        max(0, search.depth(len(search) - 1)),
         tuple(properties),
         tell(model, run) if run else None,
         tuple(unfired) if exhaustive else (),

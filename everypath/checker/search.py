@@ -111,7 +111,7 @@ class GraphSearch(Search):
             self.symmetry.verify()
 
     def mark_used(self) -> None:
-        if self.symmetry and self.finished:
+        if self.symmetry:
             self.symmetry.spread_use()
 
     def path(self, finding: Finding) -> list[Vector]:

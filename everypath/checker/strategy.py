@@ -1,5 +1,7 @@
 """Which search runs when. Every choice goes by counts, never by the clock, so a result is the same on each run."""
 
+from contextlib import suppress
+
 from everypath.checker import native
 from everypath.checker.fairness import has_liveness
 from everypath.checker.limits import Budget, CutShort, OutOfTime
@@ -28,74 +30,70 @@ class Strategy:
     """`search` is the one to report on, also when a limit has been reached."""
 
     def __init__(self, spec: Spec, budget: Budget, reduce: bool) -> None:
-        self._spec, self._budget = spec, budget
+        self._model, self._budget = Model(spec), budget
         # Neither reduction keeps fairness or clocks.
-        self._reduce = reduce and not spec.timed and not has_liveness(spec) and len(spec.parts) + len(spec.channels) > 1
-        self.search = self._first()
-
-    def run(self) -> None:
-        try:
-            self._race(symmetric=self._reduce)
-        except AsymmetricError:
-            self.search = self._first()  # On a new model: this one may have been in states that cannot be reached.
-            self._race(symmetric=False)
-
-    def _first(self) -> Search:
-        if self._spec.timed:
+        self._reduce = reduce and not spec.timed and not has_liveness(spec) and len(self._model.components) > 1
+        self.search: Search
+        if spec.timed:
             from everypath.checker.timed import TimedSearch
 
-            return TimedSearch(Model(self._spec), self._budget)
-        model = Model(self._spec)
-        return (SoloSearch if is_solo(self._spec) else PlainSearch)(model, self._budget)
+            self.search = TimedSearch(self._model, budget)
+        else:
+            self.search = (SoloSearch if is_solo(spec) else PlainSearch)(self._model, budget)
+        self._whole: Search | None = None
+        """The search to go back to if the symmetry turns out to be none."""
 
-    def _race(self, symmetric: bool) -> None:
+    def run(self) -> None:
         """Partial-order reduction runs in Python and saves either very much or little, so it only gets a share."""
-        model = self.search.model
-        symmetric = symmetric and self._find_symmetry()
-        rival = StubbornSearch(model, self._budget) if self._reduce and len(model.own) > 1 else None
+        rival = None
+        if self._reduce:
+            with suppress(AsymmetricError):
+                self._find_symmetry()
+            rival = StubbornSearch(self._model, self._budget) if len(self._model.own) > 1 else None
         while not self.search.findings.failures:
-            share = len(self.search) // _STATES_PER_STUBBORN[isinstance(self.search, PlainSearch)]
-            if not symmetric or len(self.search) > STUBBORN_HEAD_START:
-                share += STUBBORN_HEAD_START
-            if rival is not None and rival.expanded < share:
+            if rival is not None and rival.expanded < self._share():
                 if not self._advance_rival(rival):
                     rival = None
                 elif rival.finished:
-                    return self._adopt(rival)
+                    self._adopt(rival)
+                    return
             elif self.search.finished:
-                return None
+                return
             else:
                 try:
                     self._advance()
-                    continue
                 except CutShort as limit:
                     if rival is None or isinstance(limit, OutOfTime) or self.search.findings.failures:
                         raise
-                self.search = rival
-                while not rival.finished:
-                    rival.advance()
-                return None
-        return None
+                    self.search, self._whole, rival = rival, None, None
 
-    def _find_symmetry(self) -> bool:
-        search, candidates = self.search, guesses(self._spec)
+    def _share(self) -> int:
+        states = len(self.search)
+        head_start = STUBBORN_HEAD_START if self._whole is None or states > STUBBORN_HEAD_START else 0
+        return head_start + states // _STATES_PER_STUBBORN[isinstance(self.search, PlainSearch)]
+
+    def _find_symmetry(self) -> None:
+        search, candidates = self.search, guesses(self._model.spec)
         assert isinstance(search, PlainSearch)
         while candidates and len(search) < SYMMETRY_SAMPLE and not search.finished:
             search.advance()
-        if not candidates or search.findings.failures or not search.states:
-            return False
-        if symmetry := Symmetry.find(search.model, candidates, search.states, self._budget):
-            self.search = PlainSearch(search.model, self._budget, symmetry)
-        return bool(symmetry)
+        if candidates and not search.findings.failures and search.states:
+            symmetry = Symmetry.find(self._model, candidates, search.states, self._budget)
+            self.search, self._whole = PlainSearch(self._model, self._budget, symmetry), search
 
     def _advance(self) -> None:
         search = self.search
         wide = len(search) >= COMPILE_FROM and len(search) - search.levels[-1] >= MIN_WIDTH
-        if wide and isinstance(search, PlainSearch) and native.available():
-            from everypath.checker.compiled import CompiledSearch
+        try:
+            if wide and type(search) is PlainSearch and native.load(self._budget.poll):
+                from everypath.checker.compiled import CompiledSearch
 
-            search = self.search = CompiledSearch(search)
-        search.advance()
+                search = self.search = CompiledSearch(search)
+            search.advance()
+        except AsymmetricError:
+            # Each level was verified before the next was expanded, so no step was used that cannot be.
+            assert self._whole is not None
+            self.search, self._whole = self._whole, None
 
     def _advance_rival(self, rival: StubbornSearch) -> bool:
         """Returns whether it is still worth its share."""
@@ -110,12 +108,10 @@ class Strategy:
 
     def _adopt(self, rival: StubbornSearch) -> None:
         """A reduced search's counterexample is real, but may wander: look a little further for the shortest."""
-        try:
+        with suppress(CutShort):
             while rival.findings.failures and not self.search.finished:
                 if len(self.search) > _SHORTEST_WITHIN[isinstance(self.search, PlainSearch)]:
                     break
                 self._advance()
-        except CutShort:
-            pass
         if not self.search.findings.failures:
             self.search = rival

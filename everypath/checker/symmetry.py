@@ -49,7 +49,7 @@ class Symmetry:
         self._flat = (array("i"), array("i"), array("q"))
 
     @classmethod
-    def find(cls, model: Model, guesses: list[Names], sample: list[Vector], budget: Budget) -> "Symmetry | None":
+    def find(cls, model: Model, guesses: list[Names], sample: list[Vector], budget: Budget) -> "Symmetry":
         """The first guess that holds for all that is known. `sample` is the first levels of the whole graph."""
         columns = [Counter(column) for column in zip(*sample, strict=True)]
         seen = Counter(atom for event in model.events.values for atom in atoms(event))
@@ -67,7 +67,7 @@ class Symmetry:
             except AsymmetricError:
                 continue
             return symmetry
-        return None
+        raise AsymmetricError
 
     def represent(self, state: Vector) -> Vector:
         """A renaming of the state, which as a rule is the same for all its renamings."""
@@ -144,6 +144,8 @@ class Symmetry:
 
     def spread_use(self) -> None:
         """A step that was used stands for its renamings."""
+        if self._verified < len(self.model.filled):
+            return
         used = {(port, local, s.after, s.rules) for port, local in self.model.filled for s in port[local] if s.used}
         queue = [entry for entry in used if entry[0].message != START]
         for port, local, after, rules in queue:

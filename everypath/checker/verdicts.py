@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
+from everypath.checker import native
 from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
 from everypath.checker.model import Model
 from everypath.checker.result import PropertyResult, UnfiredRule
-from everypath.checker.search import Search
+from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Property, Spec
 
 _MANY = 200_000
@@ -42,6 +43,8 @@ def vacuous(spec: Spec, findings: Findings) -> Iterator[str]:
 
 def slowness(search: Search) -> Iterator[str]:
     """Python runs once for each local state and message, and for each combination that a property reads."""
+    if len(search) > _MANY and isinstance(search, PlainSearch) and native.problem:
+        yield f"the search ran in plain Python, which is slow: {native.problem}"
     often = max(_MANY, len(search) // 4)
     for index, component in enumerate(search.model.components):
         calls = sum(len(port) for port in search.model.numbered_ports if port.component == index)

@@ -156,8 +156,19 @@ def test_compiled_code_is_built_once_and_kept_wherever_it_can_be(tmp_path):
     assert os.listdir(folder) == ["code"]
 
 
-def test_once_the_kernels_are_compiled_a_search_does_not_import_numba():
-    check(endless(5), reduce=False, max_states=5000)
+def test_a_broken_numba_leaves_the_plain_search_and_says_so(tmp_path, monkeypatch):
+    (tmp_path / "numba.py").write_text("raise ImportError('it needs another NumPy')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(native, "cache_folders", lambda: [tmp_path])
+    monkeypatch.setattr(native, "_engine", None)
+    monkeypatch.setattr(native, "problem", "")
+    monkeypatch.setattr(judging, "_MANY", 1000)
+    result = check(endless(5), reduce=False, max_states=5000)
+    assert result.states > 5000
+    assert result.warnings[0].endswith("could not be compiled: ImportError: it needs another NumPy")
+
+
+def test_a_search_never_imports_numba_itself():
     code = ENDLESS + "check(spec, reduce=False, max_states=5000)\nprint({'llvmlite', 'numba'} & set(sys.modules))"
     with python(code, "5", "safe", stdout=subprocess.PIPE) as child:
         assert child.communicate()[0] == "{'llvmlite'}\n"
