@@ -31,7 +31,8 @@ class Driver:
     Use the driver as a context manager: leaving the block cancels its timers and tasks.
 
     An error is raised to whoever sent the event. A timer or a task has no sender: its error closes the driver,
-    and is raised from `wait_for` and when the block is left. An `async with` block is cancelled at once.
+    and is raised from `wait_for` and when the block is left. An `async with` block is cancelled at once, and
+    `on_failure` is called with the error.
 
     `trace` names a new file in which to record the run, for `everypath replay`. With `restore`, the file that `save`
     wrote or the bytes that `dump` returned, the system carries on from there instead of starting.
@@ -46,12 +47,13 @@ class Driver:
         delays: Mapping[str, float] | None = None,
         trace: "StrPath | None" = None,
         restore: "StrPath | bytes | None" = None,
+        on_failure: Callable[[Exception], object] | None = None,
     ) -> None:
         self.system = system if isinstance(system, System) else System(system.name, system)
         self._dispatcher = Dispatcher(self.system, delays)
         self._delays, self._trace, self._restore = dict(delays or {}), trace, restore
         self._recording = ExitStack()
-        self._perform = perform
+        self._perform, self._on_failure = perform, on_failure
         self._clock = clock
         self._inputs: deque[Callable[[], list[Output]]] = deque()
         self._alarms: dict[TimerId, tuple[Alarm, float]] = {}
@@ -244,6 +246,8 @@ class Driver:
             self._close()
             if self._host:
                 self._cancelled_host = self._host.cancel()
+            if self._on_failure:
+                self._on_failure(error)
         elif error is not self._failure:
             self._failure.add_note(f"and then, as the driver closed: {error!r}")
 

@@ -193,7 +193,7 @@ def open_route(state: Absent, event: OpenRoute) -> Next[Waiting | Adopting, Caug
 
 
 @turn_reader.on(when=still_to_come)
-def expect(state: Between, event: TurnAccepted) -> Accepted:
+def expect(state: Waiting | Draining, event: TurnAccepted) -> Accepted:
     return Accepted(answered(state.route), state.last, event.turn)
 
 

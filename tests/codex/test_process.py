@@ -70,7 +70,7 @@ def runs(pid):
     return False
 
 
-CLOSED = "Codex closed its output"
+CLOSED = None
 
 
 def test_lines_split_on_lf_only_and_come_before_the_exit():

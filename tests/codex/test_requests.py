@@ -93,8 +93,8 @@ def test_a14_an_unknown_method_or_shape_is_refused_with_an_error():
         (command(), PLAIN, PLAIN),
         (FILES, PLAIN, PLAIN),
         (PERMISSIONS, PLAIN - {"cancel"}, PLAIN - {"cancel"}),
-        (FORM, set(), PLAIN - {"acceptForSession"}),
-        *((asked, set(), {"accept", "decline"}) for asked in (INPUT, TOOL, UNKNOWN)),
+        (FORM, PLAIN - {"acceptForSession"}, PLAIN - {"acceptForSession"}),
+        *((asked, {"accept", "decline"}, {"accept", "decline"}) for asked in (INPUT, TOOL, UNKNOWN)),
     ],
 )
 def test_a11_what_is_listed_and_what_is_offered(asked, listed, offered):

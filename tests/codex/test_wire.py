@@ -148,7 +148,7 @@ def test_views_read_past_what_they_do_not_know():
     thread = {"id": "th", "status": {"type": "idle"}, "turns": [{"items": 5}]}
     opened = responses.opened_thread(raw(thread=thread, approvalPolicy={"granular": {}}, sandbox={"type": "readOnly"}))
     assert opened == responses.OpenedThread("th", "idle", "granular", "unknown", "readOnly")
-    assert responses.thread_status(raw(thread=thread)) == "idle"
+    assert responses.thread_info(raw(thread=thread)).status == "idle"
     assert responses.started_turn(raw(turn={"id": "tu", "items": 5})) == "tu"
     turn = {"id": "tu", "status": "new", "error": {"message": "boom"}, "items": [{"type": "new", "id": "i"}]}
     page = responses.turn_page(raw(data=[turn], nextCursor="next"))

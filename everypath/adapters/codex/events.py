@@ -35,6 +35,9 @@ class Failure(Shape, frozen=True, kw_only=True):
     kind: str | None = None
     raw: Any = None
 
+    def __hash__(self) -> int:
+        return hash(self.message)
+
 
 class TurnStarted(TurnEvent, frozen=True, kw_only=True):
     """A turn runs, and can be interrupted from now on."""
@@ -87,9 +90,10 @@ class ItemStarted(TurnEvent, frozen=True, kw_only=True):
 
 
 class ItemCompleted(TurnEvent, frozen=True, kw_only=True):
-    """An item in its final form."""
+    """An item in its final form. If `cut_short`, the run ended first, and this is the item as it began."""
 
     item: Item
+    cut_short: bool = False
 
 
 class Usage(Shape, frozen=True, kw_only=True):
@@ -139,6 +143,38 @@ class ThreadStatusChanged(ThreadEvent, frozen=True, kw_only=True):
 
 class ThreadClosed(ThreadEvent, frozen=True, kw_only=True):
     """Codex has unloaded the thread."""
+
+
+class Goal(Shape, frozen=True, kw_only=True):
+    """`status` is `active`, `paused`, `blocked`, `usageLimited`, `budgetLimited` or `complete`."""
+
+    status: str
+    objective: str = ""
+    token_budget: int | None = None
+    tokens_used: int = 0
+    time_used_seconds: int = 0
+    created_at: int = 0
+    updated_at: int = 0
+
+
+class GoalUpdated(ThreadEvent, frozen=True, kw_only=True):
+    """The thread's goal as it is now, or None if it has none."""
+
+    goal: Goal | None = None
+
+
+class LoginCompleted(Event, frozen=True, kw_only=True):
+    """A sign-in has ended."""
+
+    success: bool
+    login_id: str | None = None
+    error: str | None = None
+
+
+class Dropped(Event, frozen=True, kw_only=True):
+    """So many events are missing here, because too many were waiting to be read."""
+
+    count: int
 
 
 class RequestResolved(Event, frozen=True, kw_only=True):

@@ -31,7 +31,7 @@ class Process:
     The callbacks run on the loop, never from inside a method, in this order:
 
     1. `on_lines(lines)`, any number of times: complete lines of standard output, without their LF.
-    2. `on_output_closed(reason)`, once: the output ended or broke `LINE_LIMIT`. The child may still run.
+    2. `on_output_closed(reason)`, once: the output ended (None) or broke `LINE_LIMIT`. The child may still run.
     3. `on_exit(returncode)`, once: the child has exited and its descendants are dead. A negative code is a signal.
 
     The methods never block, and are harmless after the child's death.
@@ -43,7 +43,7 @@ class Process:
         env: Mapping[str, str],
         *,
         on_lines: Callable[[list[bytes]], object],
-        on_output_closed: Callable[[str], object],
+        on_output_closed: Callable[[str | None], object],
         on_exit: Callable[[int], object],
     ) -> None:
         self._loop = asyncio.get_running_loop()
@@ -144,7 +144,7 @@ class Process:
         if lines:
             self._on_lines(lines)
 
-    def _close_output(self, reason: str = "Codex closed its output") -> None:
+    def _close_output(self, reason: str | None = None) -> None:
         if self._stdout.closed:
             return
         self._close(self._stdout)

@@ -19,6 +19,7 @@ from everypath.adapters.codex.answers import (
 from everypath.adapters.codex.errors import InvalidAnswer
 from everypath.adapters.codex.shapes import UNREADABLE, RequestId, Shape, decode_json, text_at, variant
 from everypath.adapters.codex.wire import INVALID_PARAMS, METHOD_NOT_FOUND, RpcError, ServerRequest
+from everypath.machines.approval import offered
 
 _PLAIN_DECISIONS = frozenset({"accept", "acceptForSession", "decline", "cancel"})
 _AMEND_EXECPOLICY = "acceptWithExecpolicyAmendment"
@@ -38,15 +39,18 @@ class Request(Shape, frozen=True, kw_only=True):
     turn: str | None = field(default=None, name="turnId")
     item: str | None = field(default=None, name="itemId")
 
+    def __hash__(self) -> int:
+        return hash((self.id, self.method, self.item))
+
     @property
     def listed(self) -> frozenset[str]:
-        """The decisions that Codex itself puts forward for an approval (rule A12). Other kinds have none."""
-        return frozenset()
+        """The decisions that Codex itself puts forward, or that the request's kind has."""
+        return self._decisions
 
     @property
     def offered(self) -> frozenset[str]:
         """The decisions that may be given (rule A11). `decline` is always one."""
-        return self._decisions
+        return offered(self.listed, is_approval=isinstance(self, Approval))
 
     def reply(self, answer: Answer) -> Any:
         """The JSON-RPC result, or the `RpcError`, that gives this answer. Raises `InvalidAnswer` if it does not fit."""
@@ -76,10 +80,6 @@ class Approval(Request, frozen=True, kw_only=True):
 
     reason: str | None = None
 
-    @property
-    def listed(self) -> frozenset[str]:
-        return self._decisions
-
 
 class CommandApproval(Approval, frozen=True, kw_only=True):
     """May this command run? `network` has the `host` and the `protocol` if it is the network that it wants."""
@@ -96,12 +96,6 @@ class CommandApproval(Approval, frozen=True, kw_only=True):
     @property
     def listed(self) -> frozenset[str]:
         return frozenset(map(variant, self._choices())) & {*_PLAIN_DECISIONS, _AMEND_EXECPOLICY, NetworkRule.decision}
-
-    @property
-    def offered(self) -> frozenset[str]:
-        # Released Codex honours these two without listing them. Where it lists no `accept`, nothing implies one.
-        listed = self.listed
-        return listed | ({"decline", "acceptForSession"} if "accept" in listed else {"decline"})
 
     @property
     def network_rules(self) -> tuple[NetworkRule, ...]:

@@ -1,0 +1,43 @@
+"""The settings of a run. The client and the thread take the same ones, as defaults."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypedDict, get_args
+
+from everypath.adapters.codex.inputs import frozen_json
+from everypath.machines.terms import Access
+
+if TYPE_CHECKING:
+    from everypath.adapters.codex.cards import Handler
+
+
+class Options(TypedDict, total=False):
+    access: Access
+    on_request: "Handler | None"
+    model: str | None
+    effort: str | None
+    output_schema: Mapping[str, Any] | None
+    timeout: float | None
+    card_timeout: float | None
+    keep_loaded: bool
+
+
+def merge(defaults: Options, given: Options) -> Options:
+    for name, value in given.items():
+        if name not in Options.__annotations__:
+            raise TypeError(f"there is no option {name!r}, only {', '.join(Options.__annotations__)}")
+        if name == "access" and value not in get_args(Access):
+            raise ValueError(f"access must be one of {', '.join(get_args(Access))}; not {value!r}")
+        if value is None:
+            continue
+        if name == "on_request" and not callable(value):
+            raise TypeError(f"on_request must be a function that takes a card, not {value!r}")
+        if name in ("timeout", "card_timeout") and not _is_duration(value):
+            raise ValueError(f"{name} must be a finite number of seconds above 0, or None; not {value!r}")
+        if name in ("model", "effort", "output_schema"):
+            frozen_json(value, name)
+    return {**defaults, **given}
+
+
+def _is_duration(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
