@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -45,6 +45,7 @@ ACK = struct.Struct("qq")
 """A command's token, and its revision; or 0 if it was turned down for a lost lock."""
 TOKENS_PER_WORKER = 10**9
 
+Signals = Literal["random", "aimed"] | None
 Acknowledge = Callable[[int, int], object]
 Worker = Callable[[Path, Iterator[int], Acknowledge], None]
 
@@ -122,10 +123,10 @@ class Crew:
         for _ in range(size):
             self._hire()
 
-    def harass(self, dice: random.Random) -> None:
-        """Kill or pause a worker. Most of them are waiting their turn, so half the time it is the last to commit."""
+    def harass(self, dice: random.Random, aimed: bool) -> None:
+        """Kill or pause any worker, most of whom are waiting their turn; or, if `aimed`, the last one to commit."""
         victim = dice.choice(list(self.alive))
-        if dice.random() < 0.5 and (size := os.fstat(self._acks).st_size):
+        if aimed and (size := os.fstat(self._acks).st_size):
             victim = ACK.unpack(os.pread(self._acks, ACK.size, size - ACK.size))[0] // TOKENS_PER_WORKER
         if victim not in self.alive or victim in self._paused:
             return
@@ -166,8 +167,8 @@ def workers_cpu() -> float:
     return os.times().children_user + os.times().children_system
 
 
-def trial(worker: Worker, processes: int, commands: int, rows: int = 0, seed: int | None = None) -> Trial:
-    """With a `seed`, the workers are harassed. `rows` are ballast for the document, of about 50 bytes each."""
+def trial(worker: Worker, processes: int, commands: int, rows: int, signals: Signals, seed: int) -> Trial:
+    """`rows` are ballast for the document, of about 50 bytes each."""
     ballast = [{"id": row, "name": f"row number {row}", "x": row / 8} for row in range(rows)]
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "acks"), "ab+", buffering=0) as acks:
         path = Path(folder, "project.db")
@@ -178,8 +179,8 @@ def trial(worker: Worker, processes: int, commands: int, rows: int = 0, seed: in
             while all(process.is_alive() for process in crew.alive.values()):
                 time.sleep(0.005)
                 crew.wake(now := time.monotonic())
-                if seed is not None and now >= next_signal:
-                    crew.harass(dice)
+                if signals and now >= next_signal:
+                    crew.harass(dice, aimed=signals == "aimed")
                     next_signal = now + dice.expovariate(1 / SIGNAL_EVERY)
             seconds = time.monotonic() - began
         finally:
@@ -205,17 +206,18 @@ def audit(path: Path, commands: int, acks: list[tuple[int, int]]) -> Counter[str
     return Counter({"fenced": len(acks) - len(applied), "applied but killed before its ack": commands - len(applied)})
 
 
-def compare(title: str, rounds: int, processes: int, commands: int, rows: int = 0, harassed: bool = False) -> None:
+def compare(title: str, rounds: int, processes: int, commands: int, rows: int = 0, signals: Signals = None) -> None:
     trials: dict[Worker, list[Trial]] = {bare: [], agent: [], editor: []}
     for seed, (worker, done) in itertools.product(range(rounds), trials.items()):
-        done.append(trial(worker, processes, commands, rows, seed if harassed else None))
+        done.append(trial(worker, processes, commands, rows, signals, seed))
     print(title)
-    medians = {worker: statistics.median(one.rate for one in done) for worker, done in trials.items()}
+    # The best of each, because other work on the machine, and above all on its disk, only ever slows a trial down.
+    best = max(one.rate for one in trials[bare])
     for worker, done in trials.items():
         rates, counts = sorted(one.rate for one in done), sum((one.counts for one in done), Counter[str]())
         print(
-            f"  {worker.__name__:7}{medians[worker]:7,.0f} commands/s ({rates[0]:,.0f} to {rates[-1]:,.0f}), "
-            f"{medians[worker] / medians[bare]:.2f} of bare, {1e6 * min(one.cpu for one in done):,.0f} µs of CPU;",
+            f"  {worker.__name__:7}{rates[-1]:7,.0f} commands/s (at worst {rates[0]:,.0f}), "
+            f"{rates[-1] / best:.2f} of bare, {1e6 * min(one.cpu for one in done):,.0f} µs of CPU;",
             *(f"{count} {what};" for what, count in sorted(counts.items()) if what != "SIGCONT"),
             flush=True,
         )
@@ -243,7 +245,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     commands, rounds = options.commands, options.rounds
-    compare("8 processes under SIGKILL and SIGSTOP", rounds, 8, commands, harassed=True)
+    compare("8 processes, random signals", rounds, 8, commands, signals="random")
+    compare("8 processes, every signal aimed at the busy one", rounds, 8, commands, signals="aimed")
     compare("8 processes", rounds, 8, commands)
     compare("1 process", rounds, 1, commands)
     compare("1 process, a document of 1 MB", rounds, 1, max(1, commands // 100), rows=20_000)

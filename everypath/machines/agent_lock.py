@@ -204,6 +204,23 @@ class Ended(State): ...
 agent_lock = Machine("agent-lock", initial=Starting("agent"), final=Ended)
 
 
+def all_well(state: Locking, event: Outcome) -> bool:
+    return state.causes <= {"refusal"}
+
+
+def lock_gone(state: Stopping, event: Outcome) -> bool:
+    """Released now, or lost before: either way there is nothing left to clean up."""
+    return isinstance(event, Returned) or event == Refused(event.agent, LOCK_LOST)
+
+
+def lock_gone_and_all_well(state: Stopping, event: Outcome) -> bool:
+    return lock_gone(state, event) and all_well(state, event)
+
+
+def first_interrupt(state: Locking, event: Interrupted) -> bool:
+    return "interrupt" not in state.causes
+
+
 def end(agent: str, *causes: Cause) -> tuple[Ended, End]:
     counted = (cause for cause in CAUSES if cause in causes and (cause != "refusal" or "clean-up" in causes))
     return Ended(), End(agent, tuple(counted))
@@ -215,10 +232,6 @@ def choose(run: Run) -> tuple[Choosing, TakeCall]:
 
 def stop(state: Locking, *causes: Cause) -> tuple[Stopping, StopAgent]:
     return Stopping(state.run, state.lock, state.causes.union(causes)), StopAgent(state.run.agent, state.lock)
-
-
-def go_on(state: Locking) -> tuple[Choosing, TakeCall] | tuple[Ended, End]:
-    return end(state.run.agent, *state.causes) if state.causes - {"refusal"} else choose(state.run)
 
 
 def after_command(state: Admitted, event: Outcome) -> Admitted:
@@ -307,7 +320,7 @@ def resume(state: Choosing, event: WantsCommand) -> Next[Resuming, ResumeAgent]:
     return Resuming(state.run, event.lock, frozenset()), ResumeAgent(event.agent, event.lock, state.run.expected)
 
 
-@agent_lock.on(when=lambda state, event: not state.causes)
+@agent_lock.on(when=all_well)
 def admit(state: Resuming, event: Returned) -> Next[Executing, ExecuteCommand]:
     return Executing(state.run, state.lock, state.causes), ExecuteCommand(event.agent, state.lock, state.run.expected)
 
@@ -317,13 +330,18 @@ def too_late_to_admit(state: Resuming, event: Returned) -> Next[Stopping, StopAg
     return stop(state)
 
 
-@agent_lock.on
-def resume_refused(state: Resuming, event: Refused) -> Next[Choosing | Ended, TakeCall | End]:
-    return go_on(state)
+@agent_lock.on(when=all_well)
+def resume_refused(state: Resuming, event: Refused) -> Next[Choosing, TakeCall]:
+    return choose(state.run)
 
 
 @agent_lock.on
-def maybe_resumed(state: Resuming, event: Outcome) -> Next[Stopping, StopAgent]:
+def nothing_to_stop(state: Resuming, event: Refused) -> Next[Ended, End]:
+    return end(event.agent, *state.causes)
+
+
+@agent_lock.on
+def maybe_resumed(state: Resuming, event: Failed) -> Next[Stopping, StopAgent]:
     return stop(state, "core")
 
 
@@ -364,14 +382,14 @@ def last_beat_over(state: AwaitingBeat, event: Beat) -> Next[Stopping, StopAgent
 # Stop
 
 
-@agent_lock.on
-def stopped(state: Stopping, event: Returned) -> Next[Choosing | Ended, TakeCall | End]:
-    return go_on(state)
+@agent_lock.on(when=lock_gone_and_all_well)
+def go_on(state: Stopping, event: Outcome) -> Next[Choosing, TakeCall]:
+    return choose(state.run)
 
 
-@agent_lock.on(when=lambda state, event: event.code == LOCK_LOST)
-def already_gone(state: Stopping, event: Refused) -> Next[Choosing | Ended, TakeCall | End]:
-    return go_on(state)
+@agent_lock.on(when=lock_gone)
+def end_cleanly(state: Stopping, event: Outcome) -> Next[Ended, End]:
+    return end(event.agent, *state.causes)
 
 
 @agent_lock.on
@@ -379,7 +397,7 @@ def stop_failed(state: Stopping, event: Outcome) -> Next[Ended, End]:
     return end(event.agent, *state.causes, "clean-up")
 
 
-@agent_lock.on(when=lambda state, event: "interrupt" not in state.causes)
+@agent_lock.on(when=first_interrupt)
 def stop_at_once(state: Locking, event: Interrupted) -> Next[Stopping, StopAgent]:
     return stop(state, "interrupt")
 

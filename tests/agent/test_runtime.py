@@ -319,6 +319,11 @@ def test_the_default_heartbeat_follows_the_cores_expiry(path, clock):
     assert beat.is_set()
 
 
+def test_an_agents_name_is_text(core):
+    with pytest.raises(TypeError, match="agent must be a name, not 7"):
+        AgentRuntime(Script(), core, agent=7)
+
+
 def test_a_tool_cannot_take_the_name_of_another(path):
     def inspect(document): ...
 

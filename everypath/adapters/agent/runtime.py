@@ -25,6 +25,8 @@ class AgentRuntime:
         run_timeout_seconds: float | None = None,
         heartbeat_seconds: float | None = None,
     ) -> None:
+        if not isinstance(agent, str):
+            raise TypeError(f"agent must be a name, not {agent!r}")
         if run_timeout_seconds is not None:
             positive_seconds("run_timeout_seconds", run_timeout_seconds)
         expiry = positive_seconds("lock_expiry_seconds", core.lock_expiry_seconds)
