@@ -164,11 +164,14 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.sections) - sections.keys():
         parser.error(f"no section {unknown.pop()!r}")
-    ours("twopc", 5, "--no-reduce")  # The first run after an install compiles the kernels.
-    repeat = args.repeat
-    for name in args.sections or sections:
-        print(f"\n## {name}: {sections[name].__doc__}\n")
-        sections[name]()
+    with tempfile.TemporaryDirectory() as bytecode:
+        # As after an install and one run: the bytecode and the kernels are cached.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=bytecode)
+        ours("twopc", 7, "--no-reduce")
+        repeat = args.repeat
+        for name in args.sections or sections:
+            print(f"\n## {name}: {sections[name].__doc__}\n")
+            sections[name]()
 
 
 if __name__ == "__main__":

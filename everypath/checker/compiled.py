@@ -147,7 +147,8 @@ class CompiledSearch(GraphSearch):
         if self._layout.width == 1:
             count = native(kernels.sift, targets, sources, count, self._recent)
         if self.symmetry:
-            native(kernels.represent, self.symmetry.swaps, self._layout.bits, targets, count)
+            swaps = kernels.Swaps(self.symmetry.instances, *self.symmetry.flat())
+            native(kernels.represent, swaps, self._layout.bits, targets, count)
         self._states.add(targets, count, sources)
 
     def _file_edges(self, sources: memoryview, labels: memoryview, count: int) -> None:

@@ -9,10 +9,11 @@ from everypath.checker.model import Model, Vector
 from everypath.checker.parts import FAILURES, MachinePart
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Spec
+from everypath.checker.values import same_types
 from everypath.runtime.edges import Edge
 from everypath.runtime.machine import Machine
 
-_SAMPLE_EVERY, _SPEND_EVERY = 251, 16
+_SAMPLE_EVERY, _SPEND_EVERY = 1009, 32
 
 
 def is_solo(spec: Spec) -> bool:
@@ -55,14 +56,14 @@ class SoloSearch(Search):
     def advance(self) -> None:
         """Every level at once: in a chain, each has one state."""
         machine, states, known, levels = self._part.machine, self._part.states, self._known, self.levels
-        values, number_of, acts = states.values, states.number, machine.acts
+        values, first_equal, acts = states.values, states.first.setdefault, machine.acts
         fired: set[Edge] = set()
-        quiet, stop, transitions = self._quiet(), 1, 0
+        quiet, stop, size, transitions = self._quiet(), 1, 1, 0
         try:
             for number, state in enumerate(values):
                 if number == stop:
                     levels.append(stop)
-                    stop = known[-1]
+                    stop = size
                     if self.findings.failures:
                         return
                 moves, usual = 0, number % _SAMPLE_EVERY
@@ -72,29 +73,37 @@ class SoloSearch(Search):
                             usual = False
                     for edge in acts(state):
                         for result in edge.alternatives(state, None):
-                            moves += number_of(result[0]) != number
+                            after = result[0]
+                            if (found := first_equal(after, size)) == size:  # `states.number`, without the call
+                                values.append(after)
+                                size += 1
+                            elif not same_types(values[found], after):
+                                found, size = states.number(after), len(values)
+                            if found != number:
+                                moves += 1
                             if edge not in fired:
                                 fired.add(edge)
                                 usual = False
                 except FAILURES:
                     usual = False
-                if not (usual and (moves or machine.at_rest(state))):
+                if usual and (moves or machine.at_rest(state)):
+                    transitions += moves
+                else:
                     self.expand(number, number + 1)
-                    quiet = self._quiet()
-                transitions += moves
-                known.append(len(values))
+                    quiet, size = self._quiet(), len(values)
+                known.append(size)
                 if not number % _SPEND_EVERY:
-                    self.budget.spend(known[-1], len(levels) - 1)
+                    self.budget.spend(size, len(levels) - 1)
             self.budget.spend(len(values), len(levels) - 1)
             levels.append(len(values))
         finally:
-            self.transitions = transitions
+            self.transitions += transitions
 
     def expand(self, start: int, stop: int) -> None:
         for number in range(start, stop):
             for watch in self.watches:
                 self.findings.observe(watch, watch.evaluate((number,)), number)
-            self._plain.successors(number, (number,))
+            self.transitions += len(self._plain.successors(number, (number,)))
 
     def _quiet(self) -> list[tuple[Callable[..., object], tuple[bool, ...]]]:
         """Each test, with its answers that would be no news."""

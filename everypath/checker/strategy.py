@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from everypath.checker import native
 from everypath.checker.fairness import has_liveness
 from everypath.checker.limits import Budget, CutShort, OutOfTime
 from everypath.checker.model import Model
@@ -85,10 +84,12 @@ class Strategy:
         search = self.search
         wide = len(search) >= COMPILE_FROM and len(search) - search.levels[-1] >= MIN_WIDTH
         try:
-            if wide and type(search) is PlainSearch and native.load(self._budget.poll):
+            if wide and type(search) is PlainSearch:
                 from everypath.checker.compiled import CompiledSearch
+                from everypath.checker.native import load
 
-                search = self.search = CompiledSearch(search)
+                if load(self._budget.poll):
+                    search = self.search = CompiledSearch(search)
             search.advance()
         except AsymmetricError:
             # Each level was verified before the next was expanded, so no step was used that cannot be.

@@ -11,7 +11,6 @@ from functools import cache
 
 from everypath.checker.channels import Batch
 from everypath.checker.components import OWN, START
-from everypath.checker.kernels import Swaps
 from everypath.checker.limits import Budget
 from everypath.checker.model import Model, Port, Step, Vector
 from everypath.checker.parts import FAILURES, MachinePart
@@ -159,9 +158,8 @@ class Symmetry:
             for step in port[local]:
                 step.used = (port, local, step.after, step.rules) in used
 
-    @property
-    def swaps(self) -> Swaps:
-        """The same, flat, for the compiled search."""
+    def flat(self) -> tuple["array[int]", ...]:
+        """The arrays of `kernels.Swaps`."""
         rows, locals_, marks = self._flat
         components = len(self.rows)
         for row in range(len(marks) // self.instances, len(self.places)):
@@ -172,7 +170,7 @@ class Symmetry:
             marks.extend(self._marks[row])
         images = array("i", [self.places[swap[own[0]]][0] for swap in self._swaps for own in self.rows])
         scratch = (array("q", [0]) * self.instances, array("i", [0]) * components, array("i", [0]) * components)
-        return Swaps(self.instances, images, rows, locals_, marks, *scratch)
+        return images, rows, locals_, marks, *scratch
 
     def _add_rows(self, components: Sequence[int]) -> None:
         for component in components:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Hashable
 from enum import Enum
+from operator import is_
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -17,21 +18,22 @@ class Numbering(Generic[T]):
 
     def __init__(self) -> None:
         self.values: list[T] = []
-        self._first: dict[T, int] = {}
+        self.first: dict[T, int] = {}
+        """The number of the first value that was equal."""
         self._lookalikes: dict[int, list[int]] = {}
 
     def number(self, value: T) -> int:
         fresh = len(self.values)
         try:
-            found = self._first.setdefault(value, fresh)
+            found = self.first.setdefault(value, fresh)
         except TypeError as error:
             raise TypeError(f"{show(value)} holds an {error}; use tuples, frozensets and Values") from None
         if found != fresh:
-            if _same_types(self.values[found], value):
+            if same_types(self.values[found], value):
                 return found
             lookalikes = self._lookalikes.setdefault(found, [])
             for number in lookalikes:
-                if _same_types(self.values[number], value):
+                if same_types(self.values[number], value):
                     return number
             lookalikes.append(fresh)
         self.values.append(value)
@@ -68,7 +70,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _same_types(one: Any, other: Any) -> bool:
+def same_types(one: Any, other: Any) -> bool:
     """Whether two equal values have the same types throughout."""
     kind = type(one)
     if kind is not type(other):
@@ -84,7 +86,9 @@ def _same_types(one: Any, other: Any) -> bool:
             one, other = tuple((fields(one) or {}).values()), tuple((fields(other) or {}).values())
     position = 0
     for item in one:  # The hottest loop of a table miss: `zip` alone would double its cost.
-        if item is not other[position] and not _same_types(item, other[position]):
-            return False
+        if item is not (twin := other[position]):
+            shares_items = type(item) is tuple is type(twin) and all(map(is_, item, twin))
+            if not (shares_items or same_types(item, twin)):
+                return False
         position += 1  # noqa: SIM113
     return True

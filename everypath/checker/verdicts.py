@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-from everypath.checker import native
 from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
 from everypath.checker.model import Model
 from everypath.checker.result import PropertyResult, UnfiredRule
@@ -43,8 +42,11 @@ def vacuous(spec: Spec, findings: Findings) -> Iterator[str]:
 
 def slowness(search: Search) -> Iterator[str]:
     """Python runs once for each local state and message, and for each combination that a property reads."""
-    if len(search) > _MANY and isinstance(search, PlainSearch) and native.problem:
-        yield f"the search ran in plain Python, which is slow: {native.problem}"
+    if len(search) > _MANY and isinstance(search, PlainSearch):
+        from everypath.checker.native import problem
+
+        if problem:
+            yield f"the search ran in plain Python, which is slow: {problem}"
     often = max(_MANY, len(search) // 4)
     for index, component in enumerate(search.model.components):
         calls = sum(len(port) for port in search.model.numbered_ports if port.component == index)

@@ -6,7 +6,7 @@ from typing import Any
 
 from everypath.checker.components import Fault
 from everypath.checker.model import Model, Vector
-from everypath.checker.parts import FAILURES
+from everypath.checker.parts import FAILURES, MachinePart
 from everypath.checker.spec import Property
 
 _RERUN_FIRST, _RERUN_EVERY = 8, 37
@@ -25,7 +25,9 @@ class Watch:
             for read in properties[0].reads
         ]
         self.look_at(sorted({i for read in self._arguments for i in (read if isinstance(read, tuple) else (read,))}))
-        self._values = [component.value for component in model.components]
+        self._values: list[Callable[[int], Any]] = [
+            c.states.values.__getitem__ if isinstance(c, MachinePart) else c.value for c in model.components
+        ]
         self._distinct: dict[Reading, Reading] = {}
 
     def look_at(self, reads: Sequence[int]) -> None:

@@ -1,6 +1,7 @@
 """Each search and reduction against a naive oracle. EVERYPATH_RANDOM_SYSTEMS sets how many systems of each kind."""
 
 import os
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -9,8 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from random_systems import RandomSystem, systems
+from small_specs import machine
 
-from everypath import check
+from everypath import Spec, check
 from everypath.checker import run, strategy
 
 SYSTEMS = int(os.environ.get("EVERYPATH_RANDOM_SYSTEMS", "1000"))
@@ -125,3 +127,28 @@ def test_the_compiled_search_agrees_with_the_plain_one(checked, seed, compile_fr
     assert compiled.verdict == plain.verdict
     if plain.verdict == "pass":
         assert compiled == plain
+
+
+def lone_machine(seed):
+    """A random graph, in which `True` and `1.0` stand beside `1`, and one state may crash, break a test or be stuck."""
+    pick, values = random.Random(seed), [*range(12), True, 1.0]
+    tables = [{repr(value): pick.choices(values, k=pick.randrange(3)) for value in values} for _ in range(3)]
+    tables[0].pop(repr(pick.randrange(60)), None)
+    acts = {f"act {n}": lambda value, table=table: table[repr(value)] for n, table in enumerate(tables)}
+    spec, bad, wanted = Spec("lone"), pick.randrange(40), pick.randrange(12)
+    part = spec.add(machine("lone", idle=pick.random() < 0.7, **acts))
+    spec.always(part, name="safe")(lambda state: state.value - bad)
+    spec.sometimes(part, name="seen")(lambda state: state.value == wanted)
+    spec.always(part, name="not true")(lambda state: state.value is not True or seed % 4 > 0)
+    return spec
+
+
+def test_the_short_cut_for_a_lone_machine_agrees_with_the_plain_search(monkeypatch):
+    seeds = range(SYSTEMS // 4)
+    specs = [lone_machine(seed) for seed in seeds]
+    for spec in specs[::2]:
+        del spec.properties[0]  # Its answers are numbers, which always take the long way.
+    short = list(map(check, specs))
+    monkeypatch.setattr(strategy, "is_solo", lambda spec: False)
+    assert short == list(map(check, specs))
+    assert {result.verdict for result in short} == {"pass", "fail"}
