@@ -311,8 +311,8 @@ def keep_hint(state: Adopting, event: ThreadIdle | TurnCompleted | FatalError) -
 
 
 @turn_reader.after(AFTER_IDLE)
-def no_completion(state: Quiet) -> Next[Asking, FindTurn]:
-    return ask_history(state, state.backlog)
+def no_completion(state: Quiet) -> Next[Asking, FindTurn | Overdue]:
+    return *ask_history(state, state.backlog), Overdue("the end of a turn")
 
 
 def still_runs(state: OnTurn, event: TurnFound) -> bool:

@@ -1,0 +1,177 @@
+"""How Codex answers each request about a thread, as observed on the released one and as described for the fork."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from everypath.machines import wire
+from everypath.machines.terms import Cause, Failure, TurnStatus
+from everypath.runtime.values import Event, replace
+from everypath.specs.allowance import Spend
+from everypath.specs.codex_state import (
+    Ending,
+    Idle,
+    InTurn,
+    Loaded,
+    Pending,
+    Running,
+    Session,
+    Thread,
+    Unloaded,
+    note,
+    store,
+    tell,
+)
+
+Move: TypeAlias = tuple[Thread, *tuple[Event, ...]]
+
+
+class Rushed(Event):
+    """An interrupt has come while the goal is active."""
+
+
+def replies(state: Thread, request: wire.Request) -> Iterator[Move]:
+    """Reading a thread and setting its goal need no lock. All else needs the process that has it loaded."""
+    to, stored = (request.child, request.run, request.thread), state.stored
+    here = state if isinstance(state, Loaded) and state.session.child == request.child else None
+    match request:
+        case wire.OpenThread():
+            yield from _open(state, request)
+        case wire.ReadStatus():
+            yield state, _reply(request, wire.StatusRead(*to))
+        case wire.ReadParent():
+            yield state, _reply(request, wire.ParentRead(*to, request.of, stored.parent))
+        case wire.GetGoal():
+            yield state, _reply(request, wire.GoalRead(*to, stored.goal == "active"))
+        case wire.SetGoal() | wire.PauseGoal():
+            yield _set_goal(state, request, here is not None)
+        case wire.FindTurn() | wire.FindLastTurn() | wire.ListTurns():
+            yield state, *_look(state, request, here is not None)
+        case wire.Unsubscribe() | wire.UnloadNow() if here is None:
+            yield state, _reply(request, wire.Unsubscribed(*to, loaded=False))
+        case _ if here is None:
+            yield state, _refuse(request, "vanished")
+        case wire.Unsubscribe():
+            yield note(here, subscribed=False), _reply(request, wire.Unsubscribed(*to, loaded=True))
+        case wire.UnloadNow() if isinstance(here, Idle):
+            yield Unloaded(stored), _reply(request, wire.Unsubscribed(*to, loaded=False))
+        case wire.UnloadNow():
+            yield state, _refuse(request, "refused")
+        case wire.StartTurn():
+            yield from _start(here, request)
+        case wire.SteerTurn() if isinstance(here, InTurn) and request.turn == stored.turn:
+            yield replace(here, inputs=(*here.inputs, request.message)), _reply(request, None)
+        case wire.SteerTurn():
+            yield state, _refuse(request, "stale")
+        case wire.Detach():
+            yield _detach(here, request)
+        case wire.Interrupt():
+            yield from _interrupt(here, request)
+        case _:
+            yield state, _reply(request, wire.Done(*to))
+
+
+def started(state: Loaded) -> wire.TurnStarted:
+    turn = state.stored.turn
+    return wire.TurnStarted(state.session.child, state.stored.name, turn, ("start", turn))
+
+
+def completed(state: Loaded, turn: str, status: TurnStatus) -> wire.TurnCompleted:
+    return wire.TurnCompleted(state.session.child, state.stored.name, turn, ("end", turn), status)
+
+
+def _reply(request: wire.Request, result: wire.Reply | None) -> wire.Response:
+    return wire.Response(request.child, request, result)
+
+
+def _refuse(request: wire.Request, cause: Cause) -> wire.Response:
+    return wire.Response(request.child, request, Failure(cause))
+
+
+def _open(state: Thread, request: wire.OpenThread) -> Iterator[Move]:
+    stored, child = state.stored, request.child
+    if stored.locked or (isinstance(state, Loaded) and state.session.child != child):
+        yield state, _refuse(request, "locked")
+        return
+    active = stored.goal == "active"
+    after: Loaded = note(state, subscribed=True) if isinstance(state, Loaded) else Idle(stored, Session(child, request.access))
+    if isinstance(after, Idle) and active:
+        after = replace(after, due=True)
+    opened = wire.ThreadOpened(child, request.run, request.thread, after.session.access)
+    goal = (wire.GoalChanged(child, stored.name, active),) if stored.goal else ()
+    yield after, _reply(request, opened), *goal, *sorted(after.session.asked, key=repr)
+    if isinstance(state, Loaded) and not state.session.subscribed:
+        yield state, _refuse(request, "busy")
+
+
+def _set_goal(state: Thread, request: wire.SetGoal | wire.PauseGoal, here: bool) -> Move:
+    to, active = (request.child, request.run, request.thread), isinstance(request, wire.SetGoal)
+    if not active and state.stored.goal is None:
+        return state, _refuse(request, "refused")
+    after = store(state, goal="active" if active else "paused")
+    if active and here and isinstance(after, Idle):
+        after = replace(after, due=True)
+    result = wire.GoalSet(*to, active=True) if active else wire.GoalPaused(*to)
+    return after, _reply(request, result), wire.GoalChanged(request.child, request.thread, active)
+
+
+def _look(
+    state: Thread, request: wire.FindTurn | wire.FindLastTurn | wire.ListTurns, here: bool
+) -> Iterator[wire.Echoed | wire.Response]:
+    to, stored = (request.child, request.run, request.thread), state.stored
+    history: dict[str, TurnStatus | Literal["running"]]
+    history = {f"{stored.name}{number}": status for number, status in enumerate(stored.turns) if status != "lost"}
+    ended = list(history)
+    if isinstance(state, Running):
+        history[stored.turn] = "running" if here else "interrupted"
+    turns = list(history)
+    if isinstance(request, wire.FindLastTurn):
+        yield _reply(request, wire.LastTurnFound(*to, ended[-1] if ended else None))
+    elif isinstance(request, wire.ListTurns):
+        later = turns if request.after is None else turns[turns.index(request.after) + 1 :] if request.after in turns else []
+        yield _reply(request, wire.TurnsListed(*to, request.after, tuple(later)))
+    elif request.turn not in history:
+        yield _reply(request, wire.TurnFound(*to, request.turn, "missing"))
+    else:
+        yield from (wire.Echoed(*to[::2], message) for message, turn in stored.heard if turn == request.turn)
+        status = history[request.turn]
+        if status == "interrupted" and here and isinstance(state, Running):
+            status = "running"  # A turn that died with its process reads so while any later one runs.
+        yield _reply(request, wire.TurnFound(*to, request.turn, status, request.turn == turns[-1], request.turn))
+
+
+def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:
+    stored, inputs = state.stored, (request.message,) if request.has_message else ()
+    session = replace(state.session, access=request.override or state.session.access)
+    accepted = _reply(request, wire.TurnAccepted(request.child, request.run, request.thread, stored.turn))
+    if isinstance(state, InTurn):  # It steers the turn.
+        yield replace(state, session=session, inputs=state.inputs + inputs), accepted
+        return
+    earlier: tuple[Event, ...] = ()
+    if isinstance(state, Ending) and (status := stored.turns[-1]) != "lost":
+        earlier = tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", status))
+    yield Pending(stored, session, inputs), *earlier, accepted
+    whole = replace(stored, turns=(*stored.turns, "completed"), heard=stored.heard + tuple((m, stored.turn) for m in inputs))
+    echoes = (wire.Echoed(request.child, request.thread, message) for message in inputs)
+    early = tell(state, started(state), *echoes, completed(state, stored.turn, "completed"))
+    yield Idle(whole, session, due=stored.goal == "active"), Spend("early events"), *earlier, *early, accepted
+
+
+def _detach(state: Loaded, request: wire.Detach) -> Move:
+    to = (request.child, request.run, request.thread, request.message)
+    if not state.stored.fork:
+        return state, _refuse(request, "unsupported")
+    if not (isinstance(state, InTurn) and request.turn == state.stored.turn):
+        return state, _reply(request, wire.Detached(*to, "blocked"))
+    if request.message in state.stored.messages:
+        return state, _reply(request, wire.Detached(*to, "applied"))
+    inputs = tuple(message for message in state.inputs if message != request.message)
+    return replace(state, inputs=inputs), _reply(request, wire.Detached(*to, "detached"))
+
+
+def _interrupt(state: Loaded, request: wire.Interrupt) -> Iterator[Move]:
+    """By id, it works only on a turn that has been announced. The turn may still end in any way."""
+    if isinstance(state, InTurn) and (request.turn is None or (isinstance(state, Running) and request.turn == state.stored.turn)):
+        rushed = (Rushed(),) if state.stored.goal == "active" else ()
+        yield replace(state, doomed=True), _reply(request, None), *rushed
+    else:
+        yield state, _reply(request, None) if request.turn is None else _refuse(request, "stale")

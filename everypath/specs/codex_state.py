@@ -1,0 +1,110 @@
+"""What Codex knows of one thread. The thread outlives the processes that load it."""
+
+from typing import Literal, TypeAlias, TypeVar
+
+from everypath.machines.terms import Access, TurnStatus
+from everypath.machines.wire import Asked, FromChild, Sighted, ThreadIdle
+from everypath.runtime.values import Event, State, Value, replace
+
+GoalStatus: TypeAlias = Literal["active", "paused", "complete", "blocked"]
+SUBAGENT = "subagent"
+
+
+class Stored(Value):
+    """What is on disk, and how this Codex behaves."""
+
+    name: str
+    fork: bool = False
+    announces: bool = True
+    """Whether a goal's turns are announced. The fork need not."""
+    parent: str | None = None
+    has_subagent: bool = False
+    locked: bool = False
+    """A process of someone else's has the thread."""
+    turns: tuple[TurnStatus | Literal["lost"], ...] = ()
+    """Those that have ended."""
+    goal: GoalStatus | None = None
+    heard: tuple[tuple[str, str | None], ...] = ()
+    """Each message that the model has been given, with the turn under which history lists it."""
+    requests: int = 0
+
+    @property
+    def turn(self) -> str:
+        """The id of the turn that runs, or of the next."""
+        return f"{self.name}{len(self.turns)}"
+
+    @property
+    def messages(self) -> list[str]:
+        return [message for message, _ in self.heard]
+
+
+class Session(Value):
+    child: int
+    access: Access
+    subscribed: bool = True
+    asked: frozenset[Asked] = frozenset()
+
+
+class Thread(State):
+    stored: Stored
+
+
+class Unloaded(Thread): ...
+
+
+class Loaded(Thread):
+    session: Session
+
+
+class Idle(Loaded):
+    due: bool = False
+    """It is about to start a turn by itself. A pause comes too late for that."""
+
+
+class InTurn(Loaded):
+    inputs: tuple[str, ...] = ()
+    """Messages that it has accepted, and not yet given to the model."""
+    doomed: bool = False
+
+
+class Pending(InTurn):
+    """The turn has been accepted but not announced."""
+
+
+class Running(InTurn): ...
+
+
+class Ending(Loaded):
+    """History has the turn's end, but the client has not been told."""
+
+
+class Wake(Event):
+    """The parent spawns this subagent."""
+
+    thread: str
+    session: Session
+
+
+T = TypeVar("T", bound=Thread)
+L = TypeVar("L", bound=Loaded)
+Said = TypeVar("Said", bound=FromChild)
+
+
+def store(state: T, **changes: object) -> T:
+    return replace(state, stored=replace(state.stored, **changes))
+
+
+def note(state: L, **changes: object) -> L:
+    return replace(state, session=replace(state.session, **changes))
+
+
+def tell(state: Loaded, *events: Said) -> tuple[Said, ...]:
+    """A client that has unsubscribed hears nothing of turns and items."""
+    return events if state.session.subscribed else ()
+
+
+def status(state: Loaded, *, running: bool) -> tuple[Sighted | ThreadIdle, ...]:
+    child, thread = state.session.child, state.stored.name
+    if state.stored.parent:
+        return (Sighted(child, thread, running),)
+    return () if running else (ThreadIdle(child, thread),)

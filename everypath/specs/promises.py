@@ -1,0 +1,236 @@
+"""What must hold of the client in every scene. Each property names its rules."""
+
+from collections import Counter
+
+from everypath.machines import outbox, owner_lease, run
+from everypath.machines.terms import Outcome
+from everypath.runtime.instances import Snapshot
+from everypath.runtime.values import State
+from everypath.specs import users
+from everypath.specs.allowance import DELAYING, FAULTS, Allowed
+from everypath.specs.codex_process import Dead
+from everypath.specs.codex_state import SUBAGENT, InTurn, Loaded, Running, Thread
+from everypath.specs.monitors import Ledger, Monitor, Transcript, Wire
+from everypath.specs.world import ROOT, World
+
+States = tuple[State, ...]
+
+
+def promise_all(world: World) -> None:
+    _ownership(world)
+    _messages(world)
+    _requests(world)
+    _turns(world)
+    _stops(world)
+    if not world.spec.timed:
+        _progress(world)
+
+
+def _may(world: World, *things: str) -> bool:
+    return not set(things).isdisjoint(world.scene.may)
+
+
+def _ended(caller: State, status: str) -> bool:
+    return isinstance(caller, users.Ended) and caller.outcome.status == status
+
+
+def _keeps(world: World, monitor: str, rule: str, name: str, rules: str = "") -> None:
+    @world.spec.always(getattr(world, monitor), name=name, rules=rules or rule)
+    def unbroken(state: Monitor) -> bool:
+        return rule not in state.broken
+
+
+def _ownership(world: World) -> None:
+    spec = world.spec
+
+    @spec.always(world.client, rules="O1 O3 T4 C4")
+    def only_the_owner_works_on_a_thread(client: Snapshot) -> bool:
+        leases = client.all(owner_lease.owner_lease)
+        working = [s.job for s in client.all(run.run).values() if isinstance(s, run.Working | run.Ending)]
+        owners = {thread: lease.run for thread, lease in leases.items() if isinstance(lease, owner_lease.Owned)}
+        return all(owners.get(job.thread) == job.run for job in working)
+
+    @spec.always(world.client, rules="O5")
+    def the_outbox_wakes_a_run_when_the_thread_is_free(client: Snapshot) -> bool:
+        runs, leases = client.all(run.run), client.all(owner_lease.owner_lease)
+        for thread, box in client.all(outbox.outbox).items():
+            if isinstance(box, outbox.Serving) and isinstance(runs.get(box.run), run.Queued):
+                lease = leases.get(thread)
+                rival = runs.get(lease.run) if isinstance(lease, owner_lease.Owned) else None
+                if not (isinstance(lease, owner_lease.Stranded) or (isinstance(rival, run.Active) and rival.job.is_chore)):
+                    return False
+        return True
+
+    @spec.always(world.client, name="a client with no run and no child remembers nothing")
+    def nothing_leaks(client: Snapshot) -> bool:
+        members = {member for member, _, _ in client.instances}
+        return members == {"registry"} or not members.isdisjoint({"run", "errand", "child"})
+
+    for name, thread in world.threads.items():
+        jobs = [job for job in world.jobs.values() if job.thread == name]
+        if not jobs:
+            continue
+        if not any(job.keep_loaded for job in jobs):
+
+            @spec.always([world.callers[job.run] for job in jobs], thread, rules="O5 G6 L5 L6")
+            def a_thread_is_unloaded_when_its_runs_have_ended(callers: States, thread: Thread) -> bool:
+                in_use = any(isinstance(c, users.Waiting) or (isinstance(c, users.Ended) and not c.confirmed) for c in callers)
+                return in_use or not isinstance(thread, Loaded)
+
+        @spec.always(thread, world.tap, world.allowance, rules="A17 C4")
+        def a_turn_has_its_own_runs_access(thread: Thread, tap: Wire, allowed: Allowed) -> bool:
+            return not isinstance(thread, Running) or (thread.stored.name, thread.session.access) in tap.opened
+
+
+def _messages(world: World) -> None:
+    spec, root = world.spec, world.threads[ROOT]
+    sent = [job.run for job in world.scene.runs]
+
+    @spec.always(root, rules="S4 S3 S5 G9")
+    def the_model_gets_no_message_twice(thread: Thread) -> bool:
+        return max(Counter(thread.stored.messages).values(), default=0) < 2
+
+    @spec.always(root, rules="O6")
+    def runs_start_in_order(thread: Thread) -> bool:
+        heard = [message for message in thread.stored.messages if message in sent]
+        return heard == sorted(heard, key=sent.index)
+
+    for message, receipt in world.receipts.items():
+
+        @spec.always(receipt, world.threads[world.jobs[message].thread], rules="S4")
+        def every_receipt_is_true(receipt: State, thread: Thread, message: str = message) -> bool:
+            if not isinstance(receipt, users.Got) or receipt.delivery == "unknown":
+                return True
+            return (message in thread.stored.messages) == (receipt.delivery == "delivered")
+
+        if not world.scene.fork:
+
+            @spec.always(receipt, world.allowance, rules="S4")
+            def a_message_is_unknown_only_after_a_fault(receipt: State, allowed: Allowed) -> bool:
+                return receipt != users.Got("unknown") or allowed.faulted
+
+        if not (_may(world, "stop", "insist", "close", "cancel", "error", *FAULTS) or world.scene.locked):
+            if message == "s" or not _may(world, "send now"):
+
+                @spec.always(receipt, rules="S1 S2 S3 S5 O6")
+                def a_message_arrives_unless_it_is_stopped(receipt: State) -> bool:
+                    return receipt != users.Got("not delivered")
+
+
+def _requests(world: World) -> None:
+    _keeps(world, "ledger", "A1", "no request is answered twice", "A1 A6 A8 A10")
+    _keeps(world, "ledger", "A5", "no card offers nothing")
+    if not _may(world, "impostor"):
+        _keeps(world, "ledger", "A7", "a turn's cards are closed before its end is shown")
+    jobs = world.jobs.values()
+    if all(job.access != "unrestricted" for job in jobs):
+
+        @world.spec.always(world.ledger, rules="A13")
+        def only_the_application_accepts(ledger: Ledger) -> bool:
+            return not ledger.unasked
+
+    if all(job.access == "unrestricted" or not job.has_handler for job in jobs) and not _may(world, "impostor"):
+
+        @world.spec.always(world.ledger, rules="A12 A13")
+        def no_card_is_shown_without_need(ledger: Ledger) -> bool:
+            return not ledger.cards
+
+
+def _turns(world: World) -> None:
+    spec, scene, root = world.spec, world.scene, world.threads[ROOT]
+    _keeps(world, "transcript", "G7", "turns are shown once and in order", "G7 R10 C8")
+    _keeps(world, "transcript", "R5", "a run is shown only its own turn's items")
+    _keeps(world, "transcript", "R6", "only ordinary events are dropped")
+    if len(world.jobs) == 1 and not scene.runs[0].is_chore:
+        (caller,) = world.callers.values()
+
+        @spec.always(caller, root, world.transcript, world.allowance, rules="G1 G3 G4 G5 G7 R1 R9 L3")
+        def a_completed_run_has_shown_every_turn(caller: State, thread: Thread, shown: Transcript, allowed: Allowed) -> bool:
+            if not _ended(caller, "completed"):
+                return True
+            stored = thread.stored
+            if _may(world, "stop", "insist", "close") and allowed.faulted:
+                return bool(shown.ended)
+            turns = tuple(f"{ROOT}{number}" for number, status in enumerate(stored.turns) if status != "lost")
+            return shown.ended == turns and stored.turns[-1] == "completed" and stored.goal != "active"
+
+    for name, caller in world.callers.items():
+        job = world.jobs[name]
+        if not (scene.locked or job.is_chore or job.seconds or any(other.keep_loaded for other in scene.runs)):
+
+            @spec.always(caller, world.allowance, rules="R1 R3 C2")
+            def a_run_fails_only_with_its_turn_or_a_fault(caller: State, allowed: Allowed) -> bool:
+                failure = caller.outcome.failure if isinstance(caller, users.Ended) else None
+                return failure is None or failure.cause in ("turn", "closed") or allowed.faulted
+
+    if all(job.task == "revert" for job in world.jobs.values()):
+
+        @spec.always(root, rules="G9 T4")
+        def a_rollback_starts_no_turn(thread: Thread) -> bool:
+            return not isinstance(thread, InTurn)
+
+
+def _stops(world: World) -> None:
+    spec, root = world.spec, world.threads[ROOT]
+    if not _may(world, "new goal", "refusal", "overload", *DELAYING):
+        _keeps(world, "tap", "L2", "the goal is paused before its turn is interrupted", "L1 L2")
+    for caller in world.callers.values():
+
+        @spec.always(caller, world.allowance, rules="L1 L5")
+        def a_healthy_codex_confirms_every_end(caller: State, allowed: Allowed) -> bool:
+            return not isinstance(caller, users.Ended) or caller.confirmed or allowed.faulted
+
+    if len(world.jobs) == 1:
+        (caller,) = world.callers.values()
+        if SUBAGENT in world.threads:
+
+            @spec.always(caller, world.threads[SUBAGENT], rules="L6")
+            def a_confirmed_stop_leaves_no_subagent(caller: State, subagent: Thread) -> bool:
+                return caller != users.Ended(Outcome("cancelled"), confirmed=True) or not isinstance(subagent, Loaded)
+
+        if not _may(world, "close", *(FAULTS - {"crash"})) and world.scene.faults == 1:
+
+            @spec.always(caller, root, world.tap, rules="G8 L1 C6")
+            def a_stopped_goal_is_not_active(caller: State, thread: Thread, tap: Wire) -> bool:
+                stopped = _ended(caller, "cancelled") or _ended(caller, "interrupted")
+                return not (stopped and tap.opened and thread.stored.goal == "active")
+
+    if _may(world, "close"):
+
+        @spec.always(world.owner, world.processes, rules="L7")
+        def closing_leaves_no_process(owner: State, processes: States) -> bool:
+            return not isinstance(owner, users.Closed) or all(isinstance(process, Dead) for process in processes)
+
+
+def _progress(world: World) -> None:
+    spec = world.spec
+    for caller in world.callers.values():
+
+        @spec.infinitely_often(caller, rules="R2 R9 R12 G1 G8 L4 L5 C9 C10 O6")
+        def every_run_ends(caller: State) -> bool:
+            return not isinstance(caller, users.Waiting)
+
+    for receipt in world.receipts.values():
+
+        @spec.infinitely_often(receipt, rules="S4")
+        def every_message_gets_a_receipt(receipt: State) -> bool:
+            return not isinstance(receipt, users.Awaited)
+
+    if _may(world, "close", "errand"):
+
+        @spec.infinitely_often(world.owner, rules="L7 R12")
+        def errands_and_closing_end(owner: State) -> bool:
+            return not isinstance(owner, users.Asking | users.Closing)
+
+    if not _may(world, *FAULTS):
+        for name, thread in world.threads.items():
+
+            @spec.infinitely_often(thread, rules="A1 A2 A16 A18 T3")
+            def every_request_is_answered(thread: Thread) -> bool:
+                return not (isinstance(thread, Loaded) and thread.session.asked)
+
+            if name == SUBAGENT and not any(job.keep_loaded for job in world.jobs.values()):
+
+                @spec.infinitely_often(thread, rules="T3 R8")
+                def every_subagent_is_unloaded(thread: Thread) -> bool:
+                    return not isinstance(thread, Loaded)

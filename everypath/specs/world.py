@@ -1,0 +1,117 @@
+"""Puts the shipped client between the models of its users and of Codex."""
+
+from collections.abc import Mapping, Sequence
+
+from everypath.checker.spec import Spec
+from everypath.machines.client import client
+from everypath.machines.terms import Job
+from everypath.machines.wire import FromChild, ToChild
+from everypath.runtime.machine import Machine
+from everypath.runtime.values import Value, replace
+from everypath.specs import codex_process, codex_thread, monitors, users
+from everypath.specs.allowance import FAULTS, Allowed, allowance
+from everypath.specs.codex_state import SUBAGENT, GoalStatus, Stored, Unloaded
+
+ROOT = "t"
+
+
+class Scene(Value):
+    """What one search covers."""
+
+    name: str
+    runs: tuple[Job, ...]
+    """Sent in this order."""
+    may: tuple[str, ...] = ()
+    """What may happen, once for each mention. Of the faults among these, `Bounds.faults` happen in all."""
+    steer: bool = False
+    goal: GoalStatus | None = None
+    """That of the thread at the start."""
+    fork: bool = False
+    announces: bool = True
+    locked: bool = False
+    faults: int = 1
+
+
+class Bounds(Value):
+    faults: int = 0
+    """More than each scene's own."""
+    ahead: int = 2
+    """Codex does nothing by itself while so many of its messages are unread."""
+    retries: int = 1
+    looks: int = 1
+
+
+def job(run: str = "r1", **fields: object) -> Job:
+    return replace(Job(run, ROOT, has_handler=True), **fields)
+
+
+class World:
+    def __init__(
+        self,
+        scene: Scene,
+        bounds: Bounds,
+        covers: Sequence[Machine] = (),
+        *,
+        timed: bool = False,
+        delays: Mapping[str, float] | None = None,
+    ) -> None:
+        self.scene = scene
+        self.spec = spec = Spec(scene.name, covers=covers, timed=timed, delays=delays)
+        kinds = FAULTS.intersection(scene.may)
+        features = tuple(sorted(what for what in scene.may if what not in FAULTS))
+        self.allowance = spec.add(allowance, Allowed(features, kinds, scene.faults + bounds.faults if kinds else 0))
+        self.client = spec.add(client(bounds.retries, bounds.looks))
+        self._add_users()
+        self._add_codex(bounds, children=1 if not kinds and "close" not in scene.may else 2 + bounds.faults)
+        self.ledger = spec.add(monitors.ledger)
+        self.transcript = spec.add(monitors.transcript)
+        self.tap = spec.add(monitors.tap)
+
+    def _add_users(self) -> None:
+        spec, scene = self.spec, self.scene
+        self.jobs = {job.run: job for job in scene.runs}
+        self.callers = {}
+        for number, one in enumerate(scene.runs):
+            then = scene.runs[number + 1].run if number + 1 < len(scene.runs) else None
+            first = (users.Behind if number else users.Ready)(one, then)
+            self.callers[one.run] = spec.add(users.caller, first, name=f"caller {one.run}", where=_id(one.run))
+        if scene.steer:
+            self.jobs["s"] = job("s")
+            self.callers["s"] = spec.add(users.caller, users.Dormant(), name="caller s", where=_id("s"))
+            self.steerer = spec.add(users.steerer, users.Thinking(self.jobs["s"]))
+        self.receipts = {
+            run: spec.add(users.receipt, name=f"receipt {run}", where={"message": run})
+            for run, one in self.jobs.items()
+            if one.task == "message"
+        }
+        self.judge, self.owner = spec.add(users.judge), spec.add(users.owner)
+        spec.fair(self.judge, users.decide)
+        if {"hang", "unanswered", "deaf"}.intersection(scene.may):  # Silence alone never ends a run.
+            spec.fair(list(self.callers.values()), users.stop)
+
+    def _add_codex(self, bounds: Bounds, children: int) -> None:
+        spec, scene = self.spec, self.scene
+        self.processes = []
+        for child in range(children):
+            dead, its = codex_process.Dead(child, scene.fork), {"child": child}
+            process = spec.add(codex_process.codex_process, dead, name=f"codex {child}", where=its)
+            spec.channel(process, ToChild, capacity=24)
+            spec.channel(self.client, FromChild, where=its, capacity=24, pace=bounds.ahead)
+            spec.fair(process, codex_process.finish_exiting, strong=True)
+            self.processes.append(process)
+        stored = [
+            Stored(name, scene.fork, scene.announces, locked=scene.locked, goal=scene.goal if name == ROOT else None)
+            for name in dict.fromkeys(job.thread for job in self.jobs.values())
+        ]
+        if "subagent" in scene.may:
+            stored[0] = replace(stored[0], has_subagent=True)
+            stored.append(Stored(SUBAGENT, scene.fork, parent=ROOT))
+        self.threads = {
+            one.name: spec.add(codex_thread.codex_thread, Unloaded(one), name=f"thread {one.name}", where={"thread": one.name})
+            for one in stored
+        }
+        spec.fair(list(self.threads.values()), *codex_thread.FAIR, strong=True)
+
+
+def _id(run: str) -> dict[str, str]:
+    return {"run": run, "message": run}
