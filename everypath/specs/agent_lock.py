@@ -21,6 +21,7 @@ _RULES = {
     witnesses.SEEN: "K11",
     witnesses.STOPPED: "K12",
     witnesses.ERRORS: "K2 K12",
+    witnesses.GOES_ON: "K10 K11",
     witnesses.KEPT_ALIVE: "K8",
 }
 
@@ -65,6 +66,10 @@ def _populate(spec: Spec, commands: int, edits: int, faults: int, rival_faults: 
     for promise, rules in _RULES.items():
         if spec.timed or promise != witnesses.KEPT_ALIVE:
             spec.always(watching, name=promise, rules=rules)(_kept(promise))
+
+    @spec.always(ledger)
+    def the_core_answers_every_request(state: State) -> bool:
+        return not (isinstance(state, witnesses.Ledger) and state.asked)
 
     @spec.sometimes(project, rules="K9")
     def every_editor_makes_all_its_changes(state: core.Project) -> bool:

@@ -19,6 +19,7 @@ OWN_LOCK = "each command has a lock of its own"
 SEEN = "a command expects the revision that its provider was shown"
 STOPPED = "every lock is stopped before the run goes on or ends"
 ERRORS = "a run ends with all its errors, the command's first and the clean-up's last"
+GOES_ON = "a refusal goes back to the provider, and only the provider ends a run that has no error"
 KEPT_ALIVE = "a lock does not expire while its holder is well"
 
 
@@ -115,6 +116,7 @@ class Auditing(State):
     owes_stop: bool = False
     beating: bool = False
     refused: bool = False
+    concluded: bool = False
     unwell: bool = False
     """Whether a thread has stalled during this command, which excuses an expiry."""
     troubles: frozenset[run.Cause] = frozenset()
@@ -143,6 +145,11 @@ def thinks(state: Auditing, event: run.Think) -> Auditing | Broken:
 @auditor.on
 def hears(state: Auditing, event: run.Answered) -> Auditing:
     return state if event.continued else replace(state, shown=state.read)
+
+
+@auditor.on
+def concludes(state: Auditing, event: run.Concluded) -> Auditing:
+    return replace(state, concluded=True)
 
 
 @auditor.on
@@ -236,7 +243,12 @@ def ends(state: Auditing, event: run.End) -> Over | Broken:
     errors = state.troubles | {"refusal"} if state.refused and "clean-up" in state.troubles else state.troubles
     ranked = [cause for cause in event.causes if cause != "interrupt"]
     in_order = "core" not in ranked[1:] and "clean-up" not in ranked[:-1]
-    return unless(Over(), (not state.owes_stop, STOPPED), (set(event.causes) == errors and in_order, ERRORS))
+    return unless(
+        Over(),
+        (not state.owes_stop, STOPPED),
+        (set(event.causes) == errors and in_order, ERRORS),
+        (errors or state.concluded, GOES_ON),
+    )
 
 
 @auditor.on

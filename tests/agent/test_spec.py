@@ -68,6 +68,7 @@ def always(state, event):
         (run.agent_lock, "admit", {"guard": always}, witnesses.HALTED),
         (run.agent_lock, "inspected", {"handler": lambda state, event: run.choose(state.run)}, witnesses.SEEN),
         (run.agent_lock, "stop_failed", {"handler": lambda s, e: run.end(e.agent, "clean-up")}, witnesses.ERRORS),
+        (run.agent_lock, "resume_refused", {"guard": lambda state, event: False}, witnesses.GOES_ON),
         (core.agent_core, "grant", {"guard": always}, witnesses.NO_LOST_UPDATE),
         (core.agent_core, "commit", {"guard": core.by_owner}, witnesses.NO_LOST_UPDATE),
         (core.agent_core, "commit", {"guard": core.current}, witnesses.FENCED),
