@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from everypath.machines.terms import Delivery, Failure, Job, Outcome, Payload, RequestId
-from everypath.machines.wire import Asked
+from everypath.machines.wire import Asked, Request
 from everypath.runtime.values import Effect, Event
 
 Why: TypeAlias = Literal["answered", "resolved", "replaced", "timed out", "turn ended", "child ended"]
@@ -158,6 +158,7 @@ class Overdue(Effect):
     """Codex has missed a deadline. The machines deal with that; this is for the log."""
 
     what: str
+    request: Request | None = None
 
 
 class ClientClosed(Effect): ...

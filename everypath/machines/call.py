@@ -81,7 +81,7 @@ def reply(state: Sent, event: Response) -> Next[Over, Reply]:
 @call.after(DEADLINE)
 def time_out(state: Sent) -> Next[Over, Failed | Overdue]:
     what = type(state.request).__name__
-    return *fail(state.request, Failure("timeout", what)), Overdue(what)
+    return *fail(state.request, Failure("timeout", what)), Overdue(what, state.request)
 
 
 @call.after(BACK_OFF, when=lambda state: not among_the_last(state))

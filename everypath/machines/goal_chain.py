@@ -9,8 +9,8 @@ G7   A look adopts all the turns since the last one, so that none is skipped.
 G8   An interrupt leaves the goal active on an idle thread. Then, or after 30 s with no turn, the run is stopped,
      which pauses the goal.
 G9   The turn that an active goal starts when its thread is opened is read like any other.
-C2   Only a lost route leads to a reconnect, and between turns only if there is a goal to go on with (C10).
-L3   A turn that finishes before a stop reaches it keeps its status, unless the stop cuts a goal short.
+C2   Only a lost route leads to a reconnect, and between turns only if it has followed a goal (C10).
+L3   A turn that finishes before a stop reaches it keeps its status, unless the run has followed a goal.
 """
 
 from typing import Literal
@@ -62,7 +62,7 @@ class Chain(Value):
     child: int
     looks: int
     goal: bool = False
-    """A goal was active when last heard of."""
+    """A goal has been active, so only the last look can tell that there is no other turn."""
     last: str | None = None
     outcome: Outcome | None = None
     """That of the last turn, unless another has begun."""
@@ -169,7 +169,7 @@ def halted(chain: Chain) -> tuple[Halted, Standing]:
 
 def learn(chain: Chain, event: TurnBegan | TurnOver | GoalChanged) -> Chain:
     if isinstance(event, GoalChanged):
-        return replace(chain, goal=event.active)
+        return replace(chain, goal=chain.goal or event.active)
     if isinstance(event, TurnBegan):
         return replace(chain, outcome=None)
     return replace(chain, last=event.turn, outcome=event.outcome)
@@ -203,7 +203,7 @@ def set_goal(state: Marking, event: LastTurnFound) -> Next[Setting, SetGoal]:
 
 @goal_chain.on(when=its_run)
 def goal_set(state: Setting, event: GoalSet) -> Next[Following, Adopt]:
-    return Following(replace(state.chain, goal=event.active)), Adopt(event.child, event.thread, ())
+    return Following(replace(state.chain, goal=state.chain.goal or event.active)), Adopt(event.child, event.thread, ())
 
 
 @goal_chain.on(when=its_run)
@@ -241,7 +241,7 @@ def await_turn(state: Checking, event: GoalRead) -> Awaiting:
 
 @goal_chain.on
 def look_once(state: Checking, event: GoalRead) -> Next[LastLook, ListTurns]:
-    return LastLook(replace(state.chain, goal=False)), ListTurns(*state.chain.asker, state.chain.last)
+    return LastLook(state.chain), ListTurns(*state.chain.asker, state.chain.last)
 
 
 @goal_chain.after(BETWEEN_LOOKS)
@@ -312,7 +312,7 @@ def halt_unstarted(state: Starting, event: Halt) -> Next[Over, Abandon]:
 
 @goal_chain.on
 def note_while_halted(state: Halted, event: TurnBegan | TurnOver | GoalChanged) -> Next[Halted, Standing]:
-    return halted(replace(learn(state.chain, event), goal=state.chain.goal or learn(state.chain, event).goal))
+    return halted(learn(state.chain, event))
 
 
 @goal_chain.on(when=its_run)

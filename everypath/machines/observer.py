@@ -12,6 +12,7 @@ from everypath.machines.signals import (
     Appeared,
     Claimed,
     Connected,
+    Identify,
     NoObserver,
     Offer,
     Placed,
@@ -25,7 +26,9 @@ from everypath.machines.signals import (
 from everypath.machines.terms import Job
 from everypath.machines.wire import ChildExited, ThreadClosed
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Event, Next, State, Value, replace
+from everypath.runtime.values import Delay, Event, Next, State, Value, replace
+
+RETRACE = Delay("lineage_repeat", 1)
 
 
 class Family(Value):
@@ -75,7 +78,7 @@ def learn(state: Present, event: News) -> Family:
     return Family(family.kin - one, family.suspects - one, family.running - one)
 
 
-def dismiss(state: Present, family: Family, threads: frozenset[str]) -> Next[Dismissing | Absent, Orders]:
+def dismiss(state: Present, family: Family, threads: frozenset[str]) -> tuple[Dismissing | Absent, *tuple[Orders, ...]]:
     if not (family.kin or family.suspects):
         return Absent(), Swept(state.child, state.job.thread)
     orders: list[Orders] = []
@@ -136,6 +139,12 @@ def await_rest(state: Lingering, event: News) -> Next[Lingering | Dismissing | A
 @observer.on
 def sweep(state: Present, event: Sweep) -> Next[Dismissing | Absent, Orders]:
     return dismiss(state, state.family, state.family.kin)
+
+
+@observer.after(RETRACE, when=lambda state: bool(state.family.suspects))
+def trace_again(state: Dismissing) -> Next[Dismissing, Identify]:
+    """Or one failed look for a parent would leave a subagent loaded for good."""
+    return state, *(Identify(state.child, thread) for thread in sorted(state.family.suspects))
 
 
 @observer.on

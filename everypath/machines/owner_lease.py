@@ -57,7 +57,7 @@ class Unloading(Bound): ...
 class Stranded(Bound): ...
 
 
-owner_lease = Machine("owner-lease", initial=Free)
+owner_lease = Machine("owner-lease", initial=Free, idle=Free)
 
 
 def by_owner(state: Owned, event: OfRun) -> bool:

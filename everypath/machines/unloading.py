@@ -1,7 +1,8 @@
 """Gets a thread out of its child, which frees Codex's writer lock and ends the thread's commands.
 
 O5  Released Codex is unsubscribed from, and then closes the thread. The fork is asked to unload it.
-    Only the thread's closing, or the child's exit, counts as success.
+    Only the thread's closing, or the child's exit, counts as success. A refusal is retried until the deadline,
+    since history can show a turn's end before Codex is done with it.
 L2  A thread does not close while a turn runs, and a goal can start one that is no longer announced. So a forced
 L4  unload interrupts whatever runs, and repeats both requests 250 ms after each answer.
 """
@@ -15,7 +16,9 @@ from everypath.runtime.values import Delay, Next, State
 
 DEADLINE = Delay("unload", 5)
 FORCED_DEADLINE = Delay("stop_unload", 2.5)
-REPEAT = Delay("stop_repeat", 0.25)
+REPEAT = Delay("unload_repeat", 0.25)
+
+SILENT, STUCK = Failure("timeout", "the unload"), Failure("stuck", "the unload")
 
 
 class Absent(State): ...
@@ -23,13 +26,17 @@ class Absent(State): ...
 
 class Unloading(State):
     order: UnloadThread
-    answers: bool
+    failure: Failure
+    """What to report if the deadline passes."""
 
 
 class Asking(Unloading): ...
 
 
 class Closing(Unloading): ...
+
+
+class Refused(Unloading): ...
 
 
 class Over(State): ...
@@ -43,7 +50,7 @@ def forced(state: Unloading) -> bool:
 
 
 def worth_repeating(state: Asking, event: UnloadFailed) -> bool:
-    return forced(state) and event.failure.cause != "timeout"
+    return event.failure.cause != "timeout"
 
 
 def over(state: Unloading, failure: Failure | None) -> tuple[Over, Unloaded]:
@@ -51,12 +58,12 @@ def over(state: Unloading, failure: Failure | None) -> tuple[Over, Unloaded]:
 
 
 def too_late(state: Unloading) -> tuple[Over, Unloaded, Overdue]:
-    return *over(state, Failure("stuck" if state.answers else "timeout", "the unload")), Overdue("the unload")
+    return *over(state, state.failure), Overdue("the unload")
 
 
 @unloading.on
 def begin(state: Absent, event: UnloadThread) -> Asking:
-    return Asking(event, answers=False)
+    return Asking(event, SILENT)
 
 
 @unloading.on_entry
@@ -68,27 +75,27 @@ def ask(state: Asking) -> tuple[Interrupt | AskToUnload, ...]:
 
 @unloading.on(when=lambda state, event: not event.loaded)
 def not_loaded(state: Asking, event: Unsubscribed) -> Next[Closing, ThreadClosed]:
-    return Closing(state.order, answers=True), ThreadClosed(event.child, event.thread)
+    return Closing(state.order, STUCK), ThreadClosed(event.child, event.thread)
 
 
 @unloading.on
 def await_closing(state: Asking, event: Unsubscribed) -> Closing:
-    return Closing(state.order, answers=True)
+    return Closing(state.order, STUCK)
 
 
 @unloading.on(when=worth_repeating)
-def refused_for_now(state: Asking, event: UnloadFailed) -> Closing:
-    return Closing(state.order, answers=True)
+def refused_for_now(state: Asking, event: UnloadFailed) -> Refused:
+    return Refused(state.order, event.failure)
 
 
 @unloading.on
-def refused(state: Asking, event: UnloadFailed) -> Next[Over, Unloaded]:
+def unanswered(state: Asking, event: UnloadFailed) -> Next[Over, Unloaded]:
     return over(state, event.failure)
 
 
-@unloading.after(REPEAT, when=forced)
-def repeat(state: Closing) -> Asking:
-    return Asking(state.order, answers=True)
+@unloading.after(REPEAT, when=lambda state: forced(state) or isinstance(state, Refused))
+def repeat(state: Closing | Refused) -> Asking:
+    return Asking(state.order, state.failure)
 
 
 @unloading.on

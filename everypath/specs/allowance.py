@@ -3,20 +3,28 @@
 The models of Codex and of the users can do anything at any time, but say `Spend` when they do. A move that spends
 what is not left is not made.
 
-A missed deadline counts as a fault too. So a search with no faults shows that nothing waits for a deadline, and
-after any fault that can delay Codex, every deadline may pass at any moment.
+A missed deadline counts as a fault too, `late`, which can strike any deadline at any moment. So a search with no
+faults shows that nothing waits for one. Where another fault leaves the client waiting, that wait's deadline is free.
 """
 
 from everypath.machines.application import Overdue
+from everypath.machines.wire import Request
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Event, State, replace
 
-DELAYING = frozenset({"late", "hang", "deaf", "unanswered", "lost completion"})
+EXCUSES = {
+    "deaf": frozenset({"deaf", "the interrupt", "the unload"}),
+    "lost completion": frozenset({"the end of a turn", "the end of a failed turn"}),
+    "unanswered": frozenset({"the interrupt", "the end of the subagents"}),
+    "hang": frozenset[str](),  # Only a timed search has it, and there every deadline is free.
+}
+DELAYING = frozenset({"late", *EXCUSES})
 FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor"}
 
 
 class Spend(Event):
     what: str
+    dropped: Request | None = None
 
 
 class Allowed(State):
@@ -24,19 +32,25 @@ class Allowed(State):
     kinds: frozenset[str] = frozenset()
     """The faults that may happen."""
     faults: int = 0
-    slow: bool = False
+    timed: bool = False
     faulted: bool = False
+    excused: frozenset[str | Request] = frozenset()
 
 
 allowance = Machine("allowance", initial=Allowed, idle=Allowed)
 
 
-def fault(state: Allowed, kind: str) -> Allowed:
-    return replace(state, faults=state.faults - 1, slow=state.slow or kind in DELAYING, faulted=True)
+def is_excused(state: Allowed, event: Spend | Overdue) -> bool:
+    return event.what in state.excused or (
+        isinstance(event, Overdue) and (state.timed or event.request in state.excused)
+    )
 
 
-def may_fault(state: Allowed, kind: str) -> bool:
-    return state.faults > 0 and kind in state.kinds
+def may_fault(state: Allowed, event: Spend | Overdue) -> bool:
+    return state.faults > 0 and (event.what if isinstance(event, Spend) else "late") in state.kinds
+
+
+allowance.ignore(Allowed, Spend | Overdue, when=is_excused, because="it follows from an earlier fault")
 
 
 @allowance.on(when=lambda state, event: event.what in state.left)
@@ -45,17 +59,11 @@ def spend(state: Allowed, event: Spend) -> Allowed:
     return replace(state, left=state.left[:index] + state.left[index + 1 :])
 
 
-@allowance.on(when=lambda state, event: may_fault(state, event.what))
-def spend_fault(state: Allowed, event: Spend) -> Allowed:
-    return fault(state, event.what)
-
-
-allowance.ignore(Allowed, Overdue, when=lambda state, event: state.slow, because="Codex is slow by now")
-
-
-@allowance.on(when=lambda state, event: may_fault(state, "late"))
-def be_late(state: Allowed, event: Overdue) -> Allowed:
-    return fault(state, "late")
+@allowance.on(when=may_fault)
+def fault(state: Allowed, event: Spend | Overdue) -> Allowed:
+    dropped = {event.dropped} if isinstance(event, Spend) and event.dropped else set()
+    excused = state.excused | EXCUSES.get(event.what, frozenset()) | dropped
+    return replace(state, faults=state.faults - 1, faulted=True, excused=excused)
 
 
 allowance.block(Allowed, Spend | Overdue, because="it is past the bounds of this search")

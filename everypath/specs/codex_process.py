@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from everypath.machines.terms import Failure
 from everypath.machines.wire import (
     Answer,
+    Asked,
     ChildExited,
     CloseStdin,
     Done,
+    FromChild,
     Initialize,
     Initialized,
     Kill,
@@ -23,7 +25,7 @@ from everypath.machines.wire import (
     ToChild,
 )
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Event, Next, State
+from everypath.runtime.values import Event, Next, State, replace
 from everypath.specs.allowance import Spend
 
 
@@ -35,6 +37,13 @@ class Serve(Event):
 class Take(Event):
     thread: str | None
     answer: Answer
+
+
+class Relay(Event):
+    """Said at once, however much is unread."""
+
+    child: int
+    said: FromChild
 
 
 class Died(Event):
@@ -52,7 +61,8 @@ class Dead(Process): ...
 class Alive(Process): ...
 
 
-class Serving(Alive): ...
+class Serving(Alive):
+    has_asked: bool = False
 
 
 class Hung(Alive):
@@ -89,14 +99,19 @@ def start(state: Dead, event: Spawn) -> Serving:
 def read(state: Serving, event: Send) -> Iterator[Next[Serving, Response | Serve | Spend]]:
     yield state, handle(state, event.request)
     yield state, Spend("overload"), Response(state.child, event.request, Failure("busy"))
-    yield state, Spend("unanswered")
+    yield state, Spend("unanswered", event.request)
     if not isinstance(event.request, Probe):
         yield state, Spend("refusal"), Response(state.child, event.request, Failure("refused"))
 
 
 @codex_process.on
 def take_answer(state: Serving, event: Answer) -> Next[Serving, Take]:
-    return state, Take(event.thread, event)
+    return (state, Take(event.thread, event)) if event.thread else state
+
+
+@codex_process.on
+def relay(state: Alive, event: Relay) -> Next[Alive, FromChild]:
+    return state, event.said
 
 
 @codex_process.on
@@ -116,8 +131,13 @@ def finish_exiting(state: Exiting) -> Next[Dead, Died | OutputClosed | ChildExit
 
 @codex_process.may
 def crash(state: Serving | Hung) -> Next[Dead, Spend | Died | OutputClosed | ChildExited]:
-    dead, *events = die(state)
-    return dead, Spend("crash"), *events
+    return *die(state), Spend("crash")
+
+
+@codex_process.may(when=lambda state: not state.has_asked)
+def ask_for_no_thread(state: Serving) -> Next[Serving, Spend | Asked]:
+    asked = Asked(state.child, "stray", None, None, frozenset({"accept", "decline"}), "a token", is_approval=False)
+    return replace(state, has_asked=True), Spend("stray request"), asked
 
 
 @codex_process.may
@@ -126,4 +146,5 @@ def hang(state: Serving) -> Next[Hung, Spend]:
 
 
 codex_process.refuse(Alive, Spawn, because="a number is used again only after its child's exit")
+codex_process.refuse(Dead, Relay, because="its threads are unloaded")
 codex_process.ignore(Process, ToChild, because="it needs no action, or nobody reads it")

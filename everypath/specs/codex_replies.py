@@ -17,6 +17,7 @@ from everypath.specs.codex_state import (
     Session,
     Thread,
     Unloaded,
+    move,
     note,
     store,
     tell,
@@ -92,13 +93,18 @@ def _open(state: Thread, request: wire.OpenThread) -> Iterator[Move]:
     if stored.locked or (isinstance(state, Loaded) and state.session.child != child):
         yield state, _refuse(request, "locked")
         return
+    if not (stored.saved or request.anew or stored.goal or any(status != "lost" for status in stored.turns)):
+        yield state, _refuse(request, "vanished")
+        return
     active = stored.goal == "active"
-    after: Loaded = note(state, subscribed=True) if isinstance(state, Loaded) else Idle(stored, Session(child, request.access))
+    after: Loaded = (
+        note(state, subscribed=True) if isinstance(state, Loaded) else Idle(stored, Session(child, request.access))
+    )
     if isinstance(after, Idle) and active:
         after = replace(after, due=True)
     opened = wire.ThreadOpened(child, request.run, request.thread, after.session.access)
     goal = (wire.GoalChanged(child, stored.name, active),) if stored.goal else ()
-    yield after, _reply(request, opened), *goal, *sorted(after.session.asked, key=repr)
+    yield move(after, _reply(request, opened), *goal, *sorted(after.session.asked, key=repr))
     if isinstance(state, Loaded) and not state.session.subscribed:
         yield state, _refuse(request, "busy")
 
@@ -127,7 +133,13 @@ def _look(
     if isinstance(request, wire.FindLastTurn):
         yield _reply(request, wire.LastTurnFound(*to, ended[-1] if ended else None))
     elif isinstance(request, wire.ListTurns):
-        later = turns if request.after is None else turns[turns.index(request.after) + 1 :] if request.after in turns else []
+        later = (
+            turns
+            if request.after is None
+            else turns[turns.index(request.after) + 1 :]
+            if request.after in turns
+            else []
+        )
         yield _reply(request, wire.TurnsListed(*to, request.after, tuple(later)))
     elif request.turn not in history:
         yield _reply(request, wire.TurnFound(*to, request.turn, "missing"))
@@ -149,11 +161,13 @@ def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:
     earlier: tuple[Event, ...] = ()
     if isinstance(state, Ending) and (status := stored.turns[-1]) != "lost":
         earlier = tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", status))
-    yield Pending(stored, session, inputs), *earlier, accepted
-    whole = replace(stored, turns=(*stored.turns, "completed"), heard=stored.heard + tuple((m, stored.turn) for m in inputs))
+    yield move(Pending(stored, session, inputs), *earlier, accepted)
+    whole = replace(
+        stored, turns=(*stored.turns, "completed"), heard=stored.heard + tuple((m, stored.turn) for m in inputs)
+    )
     echoes = (wire.Echoed(request.child, request.thread, message) for message in inputs)
     early = tell(state, started(state), *echoes, completed(state, stored.turn, "completed"))
-    yield Idle(whole, session, due=stored.goal == "active"), Spend("early events"), *earlier, *early, accepted
+    yield move(Idle(whole, session, due=stored.goal == "active"), Spend("early events"), *earlier, *early, accepted)
 
 
 def _detach(state: Loaded, request: wire.Detach) -> Move:
@@ -170,8 +184,10 @@ def _detach(state: Loaded, request: wire.Detach) -> Move:
 
 def _interrupt(state: Loaded, request: wire.Interrupt) -> Iterator[Move]:
     """By id, it works only on a turn that has been announced. The turn may still end in any way."""
-    if isinstance(state, InTurn) and (request.turn is None or (isinstance(state, Running) and request.turn == state.stored.turn)):
+    if isinstance(state, InTurn) and (
+        request.turn is None or (isinstance(state, Running) and request.turn == state.stored.turn)
+    ):
         rushed = (Rushed(),) if state.stored.goal == "active" else ()
-        yield replace(state, doomed=True), _reply(request, None), *rushed
+        yield move(replace(state, doomed=True), _reply(request, None), *rushed)
     else:
         yield state, _reply(request, None) if request.turn is None else _refuse(request, "stale")

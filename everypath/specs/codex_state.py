@@ -1,10 +1,11 @@
 """What Codex knows of one thread. The thread outlives the processes that load it."""
 
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from everypath.machines.terms import Access, TurnStatus
 from everypath.machines.wire import Asked, FromChild, Sighted, ThreadIdle
 from everypath.runtime.values import Event, State, Value, replace
+from everypath.specs.codex_process import Relay
 
 GoalStatus: TypeAlias = Literal["active", "paused", "complete", "blocked"]
 SUBAGENT = "subagent"
@@ -21,6 +22,8 @@ class Stored(Value):
     has_subagent: bool = False
     locked: bool = False
     """A process of someone else's has the thread."""
+    saved: bool = True
+    """A thread is saved with its first turn or its goal. Until then it cannot be resumed."""
     turns: tuple[TurnStatus | Literal["lost"], ...] = ()
     """Those that have ended."""
     goal: GoalStatus | None = None
@@ -103,8 +106,18 @@ def tell(state: Loaded, *events: Said) -> tuple[Said, ...]:
     return events if state.session.subscribed else ()
 
 
-def status(state: Loaded, *, running: bool) -> tuple[Sighted | ThreadIdle, ...]:
+def broadcast(state: Loaded, event: FromChild) -> FromChild | Relay:
+    """An unsubscribed thread has little left to say. If it waited for room, a client that polls could starve it."""
+    return event if state.session.subscribed else Relay(event.child, event)
+
+
+def status(state: Loaded, *, running: bool) -> tuple[FromChild | Relay, ...]:
     child, thread = state.session.child, state.stored.name
     if state.stored.parent:
-        return (Sighted(child, thread, running),)
-    return () if running else (ThreadIdle(child, thread),)
+        return (broadcast(state, Sighted(child, thread, running)),)
+    return () if running else (broadcast(state, ThreadIdle(child, thread)),)
+
+
+def move(state: T, *events: Any) -> tuple[T, *tuple[Any, ...]]:
+    """A type checker cannot follow two `*` in one tuple. The machine still checks each event as it is emitted."""
+    return state, *events

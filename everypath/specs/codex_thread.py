@@ -18,7 +18,7 @@ from everypath.machines.wire import (
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Event, Next, replace
 from everypath.specs.allowance import Spend
-from everypath.specs.codex_process import Died, Serve, Take
+from everypath.specs.codex_process import Died, Relay, Serve, Take
 from everypath.specs.codex_replies import completed, replies, started
 from everypath.specs.codex_state import (
     SUBAGENT,
@@ -32,6 +32,8 @@ from everypath.specs.codex_state import (
     Thread,
     Unloaded,
     Wake,
+    broadcast,
+    move,
     note,
     status,
     store,
@@ -51,7 +53,9 @@ def is_root(state: Thread) -> bool:
 
 def hear(state: Running, count: int) -> tuple[Running, *tuple[Echoed, ...]]:
     stored, taken = state.stored, state.inputs[:count]
-    after = store(replace(state, inputs=state.inputs[count:]), heard=stored.heard + tuple((m, stored.turn) for m in taken))
+    after = store(
+        replace(state, inputs=state.inputs[count:]), heard=stored.heard + tuple((m, stored.turn) for m in taken)
+    )
     return after, *tell(state, *(Echoed(state.session.child, stored.name, message) for message in taken))
 
 
@@ -74,8 +78,7 @@ def ask(state: Running, turn: str, listed: frozenset[str]) -> tuple[Running, Ask
 
 @codex_thread.on
 def serve(state: Thread, event: Serve) -> Iterator[Next[Anywhere, Event]]:
-    for move in replies(state, event.call):
-        yield move  # type: ignore[misc]
+    yield from replies(state, event.call)  # type: ignore[misc]
     if isinstance(event.call, Interrupt) and isinstance(state, InTurn):
         yield state, Spend("deaf")  # type: ignore[misc]
 
@@ -111,7 +114,7 @@ def die(state: Loaded, event: Died) -> Iterator[Unloaded]:
 
 
 @codex_thread.on
-def be_spawned(state: Unloaded, event: Wake) -> Next[Idle, FromChild]:
+def be_spawned(state: Unloaded, event: Wake) -> Next[Idle, FromChild | Relay]:
     after = Idle(state.stored, event.session, due=True)
     return after, *status(after, running=False)
 
@@ -124,9 +127,9 @@ codex_thread.block(Loaded, Wake, because="a search has one subagent")
 
 
 @codex_thread.may(when=lambda state: state.due)
-def start_by_itself(state: Idle) -> Next[Running, FromChild]:
+def start_by_itself(state: Idle) -> Next[Running, FromChild | Relay]:
     announced = tell(state, started(state)) if state.stored.announces else ()
-    return Running(state.stored, state.session), *status(state, running=True), *announced
+    return move(Running(state.stored, state.session), *status(state, running=True), *announced)
 
 
 @codex_thread.may
@@ -163,25 +166,25 @@ def fail(state: Running) -> Next[Ending, Spend | FromChild]:
     if stored.goal == "active":
         after = store(after, goal="blocked")
         said.append(goal_changed(after))
-    return end(after, "failed"), Spend("error"), *said
+    return move(end(after, "failed"), Spend("error"), *said)
 
 
 @codex_thread.may
-def report(state: Ending) -> Iterator[Next[Idle, FromChild | Spend]]:
+def report(state: Ending) -> Iterator[Next[Idle, FromChild | Relay | Spend]]:
     stored, how = state.stored, state.stored.turns[-1]
     assert how != "lost"
     due = stored.goal == "active" and (how == "completed" or stored.fork)
     after = Idle(stored, replace(state.session, asked=frozenset()), due)
     idle = status(state, running=False)
     resolved = tell(state, *(Resolved(asked.child, asked.request) for asked in sorted(state.session.asked, key=repr)))
-    yield after, *idle, *tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", how)), *resolved
-    yield after, Spend("lost completion"), *idle, *resolved
+    yield move(after, *idle, *tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", how)), *resolved)
+    yield move(after, Spend("lost completion"), *idle, *resolved)
 
 
 @codex_thread.may(when=lambda state: not state.session.subscribed)
-def close(state: Idle | Pending) -> Next[Unloaded, ThreadClosed]:
+def close(state: Idle | Pending) -> Next[Unloaded, FromChild | Relay]:
     stored = replace(state.stored, turns=(*state.stored.turns, "lost")) if isinstance(state, Pending) else state.stored
-    return Unloaded(stored), ThreadClosed(state.session.child, stored.name)
+    return Unloaded(stored), broadcast(state, ThreadClosed(state.session.child, stored.name))
 
 
 # What a turn can do, and a command that outlives it

@@ -13,6 +13,8 @@ from everypath.specs.codex_state import SUBAGENT, InTurn, Loaded, Running, Threa
 from everypath.specs.monitors import Ledger, Monitor, Transcript, Wire
 from everypath.specs.world import ROOT, World
 
+STOP_SECONDS = 15
+
 States = tuple[State, ...]
 
 
@@ -22,12 +24,14 @@ def promise_all(world: World) -> None:
     _requests(world)
     _turns(world)
     _stops(world)
-    if not world.spec.timed:
+    if world.scene.timed:
+        _deadlines(world)
+    else:
         _progress(world)
 
 
 def _may(world: World, *things: str) -> bool:
-    return not set(things).isdisjoint(world.scene.may)
+    return not set(things).isdisjoint(world.scene.may) or (world.scene.timed and "late" in things)
 
 
 def _ended(caller: State, status: str) -> bool:
@@ -57,7 +61,9 @@ def _ownership(world: World) -> None:
             if isinstance(box, outbox.Serving) and isinstance(runs.get(box.run), run.Queued):
                 lease = leases.get(thread)
                 rival = runs.get(lease.run) if isinstance(lease, owner_lease.Owned) else None
-                if not (isinstance(lease, owner_lease.Stranded) or (isinstance(rival, run.Active) and rival.job.is_chore)):
+                if not (
+                    isinstance(lease, owner_lease.Stranded) or (isinstance(rival, run.Active) and rival.job.is_chore)
+                ):
                     return False
         return True
 
@@ -74,11 +80,13 @@ def _ownership(world: World) -> None:
 
             @spec.always([world.callers[job.run] for job in jobs], thread, rules="O5 G6 L5 L6")
             def a_thread_is_unloaded_when_its_runs_have_ended(callers: States, thread: Thread) -> bool:
-                in_use = any(isinstance(c, users.Waiting) or (isinstance(c, users.Ended) and not c.confirmed) for c in callers)
+                in_use = any(
+                    isinstance(c, users.Waiting) or (isinstance(c, users.Ended) and not c.confirmed) for c in callers
+                )
                 return in_use or not isinstance(thread, Loaded)
 
-        @spec.always(thread, world.tap, world.allowance, rules="A17 C4")
-        def a_turn_has_its_own_runs_access(thread: Thread, tap: Wire, allowed: Allowed) -> bool:
+        @spec.always(thread, world.tap, rules="A17 C4")
+        def a_turn_has_its_own_runs_access(thread: Thread, tap: Wire) -> bool:
             return not isinstance(thread, Running) or (thread.stored.name, thread.session.access) in tap.opened
 
 
@@ -109,12 +117,12 @@ def _messages(world: World) -> None:
             def a_message_is_unknown_only_after_a_fault(receipt: State, allowed: Allowed) -> bool:
                 return receipt != users.Got("unknown") or allowed.faulted
 
-        if not (_may(world, "stop", "insist", "close", "cancel", "error", *FAULTS) or world.scene.locked):
-            if message == "s" or not _may(world, "send now"):
+        stoppers = ("stop", "insist", "close", "cancel", "error", *FAULTS, *([] if message == "s" else ["send now"]))
+        if not (_may(world, *stoppers) or world.scene.locked):
 
-                @spec.always(receipt, rules="S1 S2 S3 S5 O6")
-                def a_message_arrives_unless_it_is_stopped(receipt: State) -> bool:
-                    return receipt != users.Got("not delivered")
+            @spec.always(receipt, rules="S1 S2 S3 S5 O6")
+            def a_message_arrives_unless_it_is_stopped(receipt: State) -> bool:
+                return receipt != users.Got("not delivered")
 
 
 def _requests(world: World) -> None:
@@ -145,7 +153,9 @@ def _turns(world: World) -> None:
         (caller,) = world.callers.values()
 
         @spec.always(caller, root, world.transcript, world.allowance, rules="G1 G3 G4 G5 G7 R1 R9 L3")
-        def a_completed_run_has_shown_every_turn(caller: State, thread: Thread, shown: Transcript, allowed: Allowed) -> bool:
+        def a_completed_run_has_shown_every_turn(
+            caller: State, thread: Thread, shown: Transcript, allowed: Allowed
+        ) -> bool:
             if not _ended(caller, "completed"):
                 return True
             stored = thread.stored
@@ -234,3 +244,15 @@ def _progress(world: World) -> None:
                 @spec.infinitely_often(thread, rules="T3 R8")
                 def every_subagent_is_unloaded(thread: Thread) -> bool:
                     return not isinstance(thread, Loaded)
+
+
+def _deadlines(world: World) -> None:
+    for caller in world.callers.values():
+
+        @world.spec.leads_to(caller, when=_is_stopping, within=STOP_SECONDS, rules="L5 R4")
+        def a_stop_ends_within_15_s_whatever_codex_does(caller: State) -> bool:
+            return isinstance(caller, users.Ended)
+
+
+def _is_stopping(caller: State) -> bool:
+    return isinstance(caller, users.Waiting) and caller.stopped

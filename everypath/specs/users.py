@@ -84,10 +84,14 @@ def follow_message(state: Dormant, event: SteerOver) -> Waiting:
     return Waiting(event.message)
 
 
+@caller.may(when=lambda state: not state.stopped)
+def stop(state: Waiting) -> Next[Waiting, Spend | Stop]:
+    return replace(state, stopped=True), Spend("stop"), Stop(state.run)
+
+
 @caller.may
-def stop(state: Waiting) -> Iterator[Next[Waiting, Spend | Stop]]:
-    yield replace(state, stopped=True), Spend("stop"), Stop(state.run)
-    yield replace(state, stopped=True), Spend("insist"), Stop(state.run, insist=True)
+def insist(state: Waiting) -> Next[Waiting, Spend | Stop]:
+    return replace(state, stopped=True), Spend("insist"), Stop(state.run, insist=True)
 
 
 @caller.may

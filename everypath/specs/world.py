@@ -1,18 +1,17 @@
 """Puts the shipped client between the models of its users and of Codex."""
 
-from collections.abc import Mapping, Sequence
-
 from everypath.checker.spec import Spec
 from everypath.machines.client import client
 from everypath.machines.terms import Job
 from everypath.machines.wire import FromChild, ToChild
-from everypath.runtime.machine import Machine
 from everypath.runtime.values import Value, replace
 from everypath.specs import codex_process, codex_thread, monitors, users
 from everypath.specs.allowance import FAULTS, Allowed, allowance
 from everypath.specs.codex_state import SUBAGENT, GoalStatus, Stored, Unloaded
 
 ROOT = "t"
+TIMED_DELAYS = {"unload_repeat": 2.0}
+"""Each repeat costs states, and none puts off a deadline."""
 
 
 class Scene(Value):
@@ -30,6 +29,13 @@ class Scene(Value):
     announces: bool = True
     locked: bool = False
     faults: int = 1
+    ends: tuple[str, ...] = ()
+    """Ends that must be possible: a status, a cause or `unconfirmed`, after the run's id unless it is the first."""
+    ahead: int = 2
+    """In place of the default of `Bounds.ahead`, which it grows with."""
+    timed: bool = False
+    """The client's timers take their real durations, and the stop comes within 1 s. Codex reads at once, and takes
+    any time at all to act and to answer."""
 
 
 class Bounds(Value):
@@ -46,23 +52,16 @@ def job(run: str = "r1", **fields: object) -> Job:
 
 
 class World:
-    def __init__(
-        self,
-        scene: Scene,
-        bounds: Bounds,
-        covers: Sequence[Machine] = (),
-        *,
-        timed: bool = False,
-        delays: Mapping[str, float] | None = None,
-    ) -> None:
-        self.scene = scene
-        self.spec = spec = Spec(scene.name, covers=covers, timed=timed, delays=delays)
+    def __init__(self, scene: Scene, bounds: Bounds) -> None:
+        self.scene, timed = scene, scene.timed
+        self.spec = spec = Spec(scene.name, covers=(), timed=timed, delays=TIMED_DELAYS if timed else None)
         kinds = FAULTS.intersection(scene.may)
         features = tuple(sorted(what for what in scene.may if what not in FAULTS))
-        self.allowance = spec.add(allowance, Allowed(features, kinds, scene.faults + bounds.faults if kinds else 0))
+        faults = scene.faults + bounds.faults if kinds else 0
+        self.allowance = spec.add(allowance, Allowed(features, kinds, faults, timed, faulted=timed))
         self.client = spec.add(client(bounds.retries, bounds.looks))
         self._add_users()
-        self._add_codex(bounds, children=1 if not kinds and "close" not in scene.may else 2 + bounds.faults)
+        self._add_codex(bounds, children=1 + faults + timed)
         self.ledger = spec.add(monitors.ledger)
         self.transcript = spec.add(monitors.transcript)
         self.tap = spec.add(monitors.tap)
@@ -86,6 +85,8 @@ class World:
         }
         self.judge, self.owner = spec.add(users.judge), spec.add(users.owner)
         spec.fair(self.judge, users.decide)
+        if scene.timed:
+            spec.takes(list(self.callers.values()), users.stop, at_most=1)
         if {"hang", "unanswered", "deaf"}.intersection(scene.may):  # Silence alone never ends a run.
             spec.fair(list(self.callers.values()), users.stop)
 
@@ -95,19 +96,31 @@ class World:
         for child in range(children):
             dead, its = codex_process.Dead(child, scene.fork), {"child": child}
             process = spec.add(codex_process.codex_process, dead, name=f"codex {child}", where=its)
-            spec.channel(process, ToChild, capacity=24)
-            spec.channel(self.client, FromChild, where=its, capacity=24, pace=bounds.ahead)
+            if not scene.timed:
+                spec.channel(process, ToChild, capacity=24)
+            spec.channel(
+                self.client, FromChild, where=its, capacity=24, pace=max(1, bounds.ahead + scene.ahead - Bounds().ahead)
+            )
             spec.fair(process, codex_process.finish_exiting, strong=True)
             self.processes.append(process)
         stored = [
-            Stored(name, scene.fork, scene.announces, locked=scene.locked, goal=scene.goal if name == ROOT else None)
+            Stored(
+                name,
+                scene.fork,
+                scene.announces,
+                locked=scene.locked,
+                saved=not scene.runs[0].blank,
+                goal=scene.goal if name == ROOT else None,
+            )
             for name in dict.fromkeys(job.thread for job in self.jobs.values())
         ]
         if "subagent" in scene.may:
             stored[0] = replace(stored[0], has_subagent=True)
             stored.append(Stored(SUBAGENT, scene.fork, parent=ROOT))
         self.threads = {
-            one.name: spec.add(codex_thread.codex_thread, Unloaded(one), name=f"thread {one.name}", where={"thread": one.name})
+            one.name: spec.add(
+                codex_thread.codex_thread, Unloaded(one), name=f"thread {one.name}", where={"thread": one.name}
+            )
             for one in stored
         }
         spec.fair(list(self.threads.values()), *codex_thread.FAIR, strong=True)

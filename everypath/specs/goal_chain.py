@@ -1,0 +1,20 @@
+"""A goal's turns as one run, on released Codex and on the fork."""
+
+from everypath.checker.spec import Spec
+from everypath.specs.scenes import GOAL, MESSAGE, specs
+from everypath.specs.world import Bounds, Scene
+
+SCENES = (
+    Scene("goal-chain", (GOAL,), ("turn", "turn", "error", "stop"), ends=("completed", "turn", "cancelled")),
+    Scene("goal-chain/cancel", (GOAL,), ("turn", "approval", "cancel"), ends=("interrupted",)),
+    Scene("goal-chain/already active", (MESSAGE,), ("turn", "early events", "refusal", "stop"), goal="active"),
+    Scene("goal-chain/made in a turn", (MESSAGE,), ("new goal", "turn", "stop"), ends=("completed",)),
+    Scene("goal-chain/slow", (GOAL,), ("turn", "late", "overload", "refusal"), ends=("goal",)),
+    Scene("goal-chain/steer", (GOAL,), ("turn", "turn"), steer=True, ends=("completed", "s completed")),
+    Scene("goal-chain/fork", (GOAL,), ("turn", "approval", "cancel", "stop"), fork=True, ends=("cancelled",)),
+    Scene("goal-chain/unannounced", (GOAL,), ("turn", "turn", "stop"), fork=True, announces=False, ends=("completed",)),
+)
+
+
+def goal_chain(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
+    return specs(SCENES, Bounds(faults, ahead, retries, looks))

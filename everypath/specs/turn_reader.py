@@ -1,0 +1,22 @@
+"""Reading a turn to its end, when Codex's events are early, late or missing."""
+
+from everypath.checker.spec import Spec
+from everypath.specs.scenes import GOAL, MESSAGE, SECOND, specs
+from everypath.specs.world import Bounds, Scene, job
+
+SCENES = (
+    Scene(
+        "turn-reader",
+        (MESSAGE,),
+        ("stream", "error", "slow reader", "lost completion", "early events"),
+        ends=("completed", "turn"),
+    ),
+    Scene("turn-reader/slow", (MESSAGE,), ("error", "late", "unanswered", "overload", "refusal"), faults=2),
+    Scene("turn-reader/late items", (job(keep_loaded=True), SECOND), ("stream", "stream"), ends=("r2 completed",)),
+    Scene("turn-reader/stop", (MESSAGE,), ("stop", "error", "lost completion", "early events"), ends=("completed",)),
+    Scene("turn-reader/next turn", (GOAL,), ("turn", "turn", "lost completion", "stream"), ends=("completed",)),
+)
+
+
+def turn_reader(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
+    return specs(SCENES, Bounds(faults, ahead, retries, looks))
