@@ -30,7 +30,8 @@ def open_store(path: Path, initial: bytes | None, timeout: float) -> sqlite3.Con
             _recognise(path)
         elif initial is None:
             raise StoreError(f"there is no project store at {path}; give `initial` to create one")
-        db = sqlite3.connect(path, min(timeout, _LONGEST_BUSY_TIMEOUT), isolation_level=None, check_same_thread=False)
+        patience = min(timeout, _LONGEST_BUSY_TIMEOUT)
+        db = sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
         try:
             _prepare(db, path, initial, timeout)
         except BaseException:
