@@ -1,7 +1,23 @@
-"""Test a Codex client on the real Codex, with no key and no network."""
+"""Test a Codex client on the real Codex, with no key and no network, and any spec with Hypothesis."""
+
+from typing import TYPE_CHECKING
 
 from everypath.testing.model import ScriptedModel
 from everypath.testing.model_request import ModelRequest
 from everypath.testing.replies import Reply, call, fail, hang, patch, say, shell, together
 
 __all__ = ["ModelRequest", "Reply", "ScriptedModel", "call", "fail", "hang", "patch", "say", "shell", "together"]
+
+if TYPE_CHECKING:
+    from everypath.testing.failure import SpecFailure as SpecFailure
+    from everypath.testing.hypothesis_bridge import stateful as stateful
+else:
+    # Loaded on first use: they bring the checker and Hypothesis, which a plain install does not have.
+    _HOMES = {"SpecFailure": "failure", "stateful": "hypothesis_bridge"}
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
