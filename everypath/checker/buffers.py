@@ -55,7 +55,7 @@ def grown(items: memoryview, used: int, needed: int, budget: Budget) -> memoryvi
     """`items` if it has room for `needed`, or else a larger array that starts with its first `used`."""
     if needed <= len(items):
         return items
-    spare = min(3 * used, max(used, _FAST_GROWTH))
+    spare = min(3 * needed, max(used, _FAST_GROWTH)) if used else 0
     larger = zeros(items.format, needed, budget, spare)  # type: ignore[arg-type]
     larger[:used] = items[:used]
     return larger

@@ -79,12 +79,13 @@ class RowSet:
         budget, known, most = self._budget, self.size, self.size + count
         if most > _MAX_ROWS:
             raise CutShort(f"it reached the limit of {_MAX_ROWS:,} states")
-        if 2 * most > len(self._slots):
-            self._slots = zeros("I", 0, budget)  # Let go first: the rows have all that is needed.
-        self.words = grown(self.words, known * self.width, most * self.width, budget)
-        self.sources = grown(self.sources, known, most + 1, budget)
-        if 2 * most > len(self._slots):
-            self._slots = zeros("I", 1 << (2 * most - 1).bit_length(), budget)
+        slots = max(len(self._slots), 1 << (2 * most - 1).bit_length())
+        if slots > len(self._slots):
+            self._slots = zeros("I", 0, budget)  # The rows are copied only now, while the slots take no memory.
+        self.words = grown(self.words, known * self.width, slots // 2 * self.width, budget)
+        self.sources = grown(self.sources, known, slots // 2 + 1, budget)
+        if slots > len(self._slots):
+            self._slots = zeros("I", slots, budget)
             for start in range(0, known, _REHASH_AT_ONCE):
                 native(kernels.rehash, self.rows, start, min(known, start + _REHASH_AT_ONCE))
                 budget.poll()
