@@ -15,11 +15,12 @@ from everypath.runtime.values import Event, State, replace
 EXCUSES = {
     "deaf": frozenset({"deaf", "the interrupt", "the unload"}),
     "lost completion": frozenset({"the end of a turn", "the end of a failed turn"}),
+    "false idle": frozenset({"the end of a turn"}),
     "unanswered": frozenset({"the interrupt", "the end of the subagents"}),
     "hang": frozenset[str](),  # Only a timed search has it, and there every deadline is free.
 }
 DELAYING = frozenset({"late", *EXCUSES})
-FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor"}
+FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor", "eviction"}
 
 
 class Spend(Event):

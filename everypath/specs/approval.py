@@ -7,10 +7,14 @@ from everypath.specs.world import Bounds, Scene, World, job
 
 SCENES = (
     Scene("approval", (MESSAGE,), ("approval", "approval", "resend", "resolve", "decline", "cancel", "stop")),
-    Scene("approval/faults", (MESSAGE,), ("approval", "resend", "impostor", "crash", "late", "lost completion")),
+    Scene(
+        "approval/faults",
+        (MESSAGE,),
+        ("approval", "unsupported approval", "resend", "impostor", "crash", "late", "lost completion"),
+    ),
     Scene("approval/no handler", (job(has_handler=False),), ("approval", "subagent"), ends=("completed",)),
     Scene("approval/unrestricted", (job(access="unrestricted"),), ("approval", "unsupported approval", "subagent")),
-    Scene("approval/subagent", (MESSAGE,), ("approval", "unsupported approval", "subagent", "late", "refusal")),
+    Scene("approval/subagent", (MESSAGE,), ("approval", "subagent", "late", "refusal"), ahead=1),
     Scene("approval/old turn", (job(keep_loaded=True), SECOND), ("approval for an old turn", "cancel")),
     Scene("approval/deadlines", (job(card_seconds=60, seconds=600),), ("approval", "close"), ends=("deadline",)),
     Scene("approval/strays", (MESSAGE,), ("stray request", "close"), ends=("completed",)),

@@ -12,8 +12,10 @@ from everypath.machines.wire import (
     GoalChanged,
     Interrupt,
     Resolved,
+    Response,
     Streamed,
     ThreadClosed,
+    ThreadIdle,
 )
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Event, Next, replace
@@ -78,7 +80,10 @@ def ask(state: Running, turn: str, listed: frozenset[str]) -> tuple[Running, Ask
 
 @codex_thread.on
 def serve(state: Thread, event: Serve) -> Iterator[Next[Anywhere, Event]]:
-    yield from replies(state, event.call)  # type: ignore[misc]
+    for after, *said in replies(state, event.call):
+        assert isinstance(after, Anywhere)
+        yield move(after, *said)
+        yield move(after, Spend("unanswered", event.call), *(one for one in said if not isinstance(one, Response)))
     if isinstance(event.call, Interrupt) and isinstance(state, InTurn):
         yield state, Spend("deaf")  # type: ignore[misc]
 
@@ -138,8 +143,10 @@ def announce(state: Pending) -> Next[Running, FromChild]:
 
 
 @codex_thread.may(when=lambda state: bool(state.inputs) and not state.session.asked)
-def echo(state: Running) -> Next[Running, Echoed]:
-    return hear(state, 1)
+def echo(state: Running) -> Iterator[Next[Running, Echoed | Spend]]:
+    yield hear(state, 1)
+    if state.stored.fork:
+        yield hear(state, 1)[0], Spend("no echo")
 
 
 @codex_thread.may(when=lambda state: not (state.inputs or state.session.asked))
@@ -193,6 +200,7 @@ def close(state: Idle | Pending) -> Next[Unloaded, FromChild | Relay]:
 @codex_thread.may(when=lambda state: state.session.subscribed)
 def stream(state: Idle | Running) -> Iterator[Next[Idle | Running, Spend | Streamed]]:
     stored = state.stored
+    yield state, Spend("stream"), Streamed(state.session.child, stored.name, None, ("item", None))
     for number in range(len(stored.turns) + isinstance(state, Running)):
         turn = f"{stored.name}{number}"
         yield state, Spend("stream"), Streamed(state.session.child, stored.name, turn, ("item", turn))
@@ -227,6 +235,20 @@ def spawn_subagent(state: Running) -> Next[Running, Spend | Wake]:
 def create_goal(state: Running) -> Next[Running, Spend | GoalChanged]:
     after = store(state, goal="active")
     return after, Spend("new goal"), goal_changed(after)
+
+
+# Faults that were never observed
+
+
+@codex_thread.may(when=is_root)
+def seem_idle(state: Running) -> Next[Running, Spend | ThreadIdle]:
+    return state, Spend("false idle"), ThreadIdle(state.session.child, state.stored.name)
+
+
+@codex_thread.may
+def be_evicted(state: Running) -> Next[Unloaded, Spend | ThreadClosed]:
+    closed = ThreadClosed(state.session.child, state.stored.name)
+    return Unloaded(end(state, "interrupted").stored), Spend("eviction"), closed
 
 
 FAIR = (start_by_itself, announce, echo, finish, halt, report, close)

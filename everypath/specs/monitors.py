@@ -1,8 +1,9 @@
 """Machines that only listen, and remember what the properties need of the past."""
 
 from everypath.machines.application import CloseCard, Deliver, Drop, Reconcile, ShowCard
+from everypath.machines.reconnect import IN_A_ROW
 from everypath.machines.terms import Payload, RequestId
-from everypath.machines.wire import Answer, Asked, OpenThread, Send
+from everypath.machines.wire import Answer, Asked, FindTurn, OpenThread, Send
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import State, replace
 from everypath.specs.codex_replies import Rushed
@@ -77,7 +78,7 @@ def note_event(state: Transcript, event: Deliver) -> Transcript:
         case ("end", turn):
             return end_turn(replace(state, broken=breaking(state, "G7", turn not in state.begun)), turn)
         case ("item", turn):
-            own = turn in state.begun or state.ended[-1:] == (turn,)
+            own = turn is None or turn in state.begun or state.ended[-1:] == (turn,)
             return replace(state, broken=breaking(state, "R5", not own))
     return state
 
@@ -112,3 +113,40 @@ def note_request(state: Wire, event: Send) -> Wire:
 @tap.on
 def note_rush(state: Wire, event: Rushed) -> Wire:
     return replace(state, broken=state.broken | {"L2"})
+
+
+class Reentries(Monitor):
+    """For one run."""
+
+    turn: Payload = None
+    """The last that the application saw begin."""
+    opens: int = 0
+    """Since a turn was last completed, counting the open that it ran under."""
+    just_opened: bool = False
+    reentered: bool = False
+
+
+reentries = Machine("reentries", initial=Reentries, idle=Reentries)
+
+
+@reentries.on
+def note_turn(state: Reentries, event: Deliver | Reconcile) -> Reentries:
+    if isinstance(event, Reconcile):
+        return replace(state, opens=1) if event.outcome and event.outcome.status == "completed" else state
+    match event.payload:
+        case ("start", turn):
+            return replace(state, turn=turn, reentered=False, just_opened=False)
+        case ("end", _):
+            return replace(state, opens=1)
+    return state
+
+
+@reentries.on
+def note_reentry(state: Reentries, event: Send) -> Reentries:
+    if isinstance(event.request, OpenThread):
+        return replace(
+            state, opens=state.opens + 1, just_opened=True, broken=breaking(state, "C10", state.opens > IN_A_ROW)
+        )
+    if isinstance(event.request, FindTurn) and state.just_opened and event.request.turn == state.turn:
+        return replace(state, just_opened=False, reentered=True, broken=breaking(state, "C9", state.reentered))
+    return state

@@ -21,7 +21,8 @@ States = tuple[State, ...]
 def promise_all(world: World) -> None:
     _ownership(world)
     _messages(world)
-    _requests(world)
+    if any("approval" in what for what in world.scene.may):
+        _requests(world)
     _turns(world)
     _stops(world)
     if world.scene.timed:
@@ -86,22 +87,24 @@ def _ownership(world: World) -> None:
                 return in_use or not isinstance(thread, Loaded)
 
         @spec.always(thread, world.tap, rules="A17 C4")
-        def a_turn_has_its_own_runs_access(thread: Thread, tap: Wire) -> bool:
+        def each_turn_has_the_access_level_of_its_run(thread: Thread, tap: Wire) -> bool:
             return not isinstance(thread, Running) or (thread.stored.name, thread.session.access) in tap.opened
 
 
 def _messages(world: World) -> None:
     spec, root = world.spec, world.threads[ROOT]
-    sent = [job.run for job in world.scene.runs]
+    sent = [job.run for job in world.scene.runs if job.task == "message" and job.thread == ROOT]
 
     @spec.always(root, rules="S4 S3 S5 G9")
     def the_model_gets_no_message_twice(thread: Thread) -> bool:
         return max(Counter(thread.stored.messages).values(), default=0) < 2
 
-    @spec.always(root, rules="O6")
-    def runs_start_in_order(thread: Thread) -> bool:
-        heard = [message for message in thread.stored.messages if message in sent]
-        return heard == sorted(heard, key=sent.index)
+    if len(sent) > 1:
+
+        @spec.always(root, rules="O6")
+        def runs_start_in_order(thread: Thread) -> bool:
+            heard = [message for message in thread.stored.messages if message in sent]
+            return heard == sorted(heard, key=sent.index)
 
     for message, receipt in world.receipts.items():
 
@@ -127,7 +130,8 @@ def _messages(world: World) -> None:
 
 def _requests(world: World) -> None:
     _keeps(world, "ledger", "A1", "no request is answered twice", "A1 A6 A8 A10")
-    _keeps(world, "ledger", "A5", "no card offers nothing")
+    if _may(world, "unsupported approval"):
+        _keeps(world, "ledger", "A5", "no card offers nothing")
     if not _may(world, "impostor"):
         _keeps(world, "ledger", "A7", "a turn's cards are closed before its end is shown")
     jobs = world.jobs.values()
@@ -147,8 +151,10 @@ def _requests(world: World) -> None:
 def _turns(world: World) -> None:
     spec, scene, root = world.spec, world.scene, world.threads[ROOT]
     _keeps(world, "transcript", "G7", "turns are shown once and in order", "G7 R10 C8")
-    _keeps(world, "transcript", "R5", "a run is shown only its own turn's items")
-    _keeps(world, "transcript", "R6", "only ordinary events are dropped")
+    if _may(world, "stream"):
+        _keeps(world, "transcript", "R5", "a run is shown only its own turn's items")
+    if _may(world, "slow reader"):
+        _keeps(world, "transcript", "R6", "only ordinary events are dropped")
     if len(world.jobs) == 1 and not scene.runs[0].is_chore:
         (caller,) = world.callers.values()
 
@@ -182,12 +188,13 @@ def _turns(world: World) -> None:
 
 def _stops(world: World) -> None:
     spec, root = world.spec, world.threads[ROOT]
-    if not _may(world, "new goal", "refusal", "overload", *DELAYING):
+    has_goal = world.scene.goal or _may(world, "new goal") or any(job.task == "goal" for job in world.scene.runs)
+    if has_goal and not _may(world, "new goal", "refusal", "overload", *DELAYING):
         _keeps(world, "tap", "L2", "the goal is paused before its turn is interrupted", "L1 L2")
     for caller in world.callers.values():
 
-        @spec.always(caller, world.allowance, rules="L1 L5")
-        def a_healthy_codex_confirms_every_end(caller: State, allowed: Allowed) -> bool:
+        @spec.always(caller, world.allowance, name="a healthy Codex confirms every end", rules="L1 L5")
+        def confirmed(caller: State, allowed: Allowed) -> bool:
             return not isinstance(caller, users.Ended) or caller.confirmed or allowed.faulted
 
     if len(world.jobs) == 1:
@@ -198,7 +205,7 @@ def _stops(world: World) -> None:
             def a_confirmed_stop_leaves_no_subagent(caller: State, subagent: Thread) -> bool:
                 return caller != users.Ended(Outcome("cancelled"), confirmed=True) or not isinstance(subagent, Loaded)
 
-        if not _may(world, "close", *(FAULTS - {"crash"})) and world.scene.faults == 1:
+        if has_goal and not _may(world, "close", *(FAULTS - {"crash"})) and world.faults <= 1:
 
             @spec.always(caller, root, world.tap, rules="G8 L1 C6")
             def a_stopped_goal_is_not_active(caller: State, thread: Thread, tap: Wire) -> bool:
@@ -247,10 +254,11 @@ def _progress(world: World) -> None:
 
 
 def _deadlines(world: World) -> None:
+    name = f"a stop ends within {STOP_SECONDS} s, whatever Codex does"
     for caller in world.callers.values():
 
-        @world.spec.leads_to(caller, when=_is_stopping, within=STOP_SECONDS, rules="L5 R4")
-        def a_stop_ends_within_15_s_whatever_codex_does(caller: State) -> bool:
+        @world.spec.leads_to(caller, when=_is_stopping, within=STOP_SECONDS, name=name, rules="L5 R4")
+        def ended(caller: State) -> bool:
             return isinstance(caller, users.Ended)
 
 

@@ -1,8 +1,9 @@
 """Losing the child at any point, and again while the run finds its way back."""
 
 from everypath.checker.spec import Spec
+from everypath.specs.monitors import Reentries, reentries
 from everypath.specs.scenes import GOAL, MESSAGE, specs
-from everypath.specs.world import Bounds, Scene
+from everypath.specs.world import Bounds, Scene, World
 
 SCENES = (
     Scene("reconnect", (GOAL,), ("turn", "crash"), faults=3, ends=("completed", "lost")),
@@ -13,4 +14,18 @@ SCENES = (
 
 
 def reconnect(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks))
+    return specs(SCENES, Bounds(faults, ahead, retries, looks), _bounded)
+
+
+def _bounded(world: World) -> None:
+    if world.faults < 2:
+        return
+    monitor = world.spec.add(reentries)
+
+    @world.spec.always(monitor, rules="C9 C10")
+    def a_turn_is_entered_again_once_and_a_run_twice_in_a_row(state: Reentries) -> bool:
+        return not state.broken
+
+    @world.spec.sometimes(monitor, rules="C1 C3 C6")
+    def a_turn_is_entered_again(state: Reentries) -> bool:
+        return state.reentered

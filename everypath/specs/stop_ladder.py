@@ -11,10 +11,25 @@ SCENES = (
     Scene("stop-ladder/subagent", (MESSAGE,), ("subagent", "error", "stop"), ends=("cancelled",)),
     Scene("stop-ladder/spared", (MESSAGE, job("r2", thread="u")), ("stop", "deaf"), ahead=1, ends=("unconfirmed",)),
     Scene("stop-ladder/send now", (MESSAGE,), ("send now", "late", "overload", "refusal"), steer=True),
-    Scene("stop-ladder/send now on the fork", (MESSAGE,), ("send now",), steer=True, fork=True, ends=("s completed",)),
+    Scene(
+        "stop-ladder/send now on the fork",
+        (MESSAGE,),
+        ("send now", "no echo"),
+        steer=True,
+        fork=True,
+        ends=("s completed",),
+    ),
     Scene("stop-ladder/close", (MESSAGE,), ("errand", "close", "crash", "refusal"), ends=("cancelled", "closed")),
     Scene("stop-ladder/timed", (MESSAGE,), ("stop", "hang"), timed=True, ahead=1, ends=("cancelled", "unconfirmed")),
-    Scene("stop-ladder/timed subagent", (MESSAGE,), ("stop", "subagent"), timed=True, ahead=1, ends=("cancelled",)),
+    Scene(
+        "stop-ladder/timed subagent",
+        (MESSAGE,),
+        ("stop", "subagent"),
+        timed=True,
+        repeat=15,
+        ahead=1,
+        ends=("cancelled",),
+    ),
 )
 
 

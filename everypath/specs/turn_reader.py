@@ -12,6 +12,8 @@ SCENES = (
         ends=("completed", "turn"),
     ),
     Scene("turn-reader/slow", (MESSAGE,), ("error", "late", "unanswered", "overload", "refusal"), faults=2),
+    Scene("turn-reader/odd", (MESSAGE,), ("false idle", "eviction", "stop"), ends=("completed", "vanished")),
+    Scene("turn-reader/overload", (MESSAGE,), ("overload",), faults=4, retries=3, ends=("completed", "busy")),
     Scene("turn-reader/late items", (job(keep_loaded=True), SECOND), ("stream", "stream"), ends=("r2 completed",)),
     Scene("turn-reader/stop", (MESSAGE,), ("stop", "error", "lost completion", "early events"), ends=("completed",)),
     Scene("turn-reader/next turn", (GOAL,), ("turn", "turn", "lost completion", "stream"), ends=("completed",)),

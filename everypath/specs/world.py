@@ -10,8 +10,6 @@ from everypath.specs.allowance import FAULTS, Allowed, allowance
 from everypath.specs.codex_state import SUBAGENT, GoalStatus, Stored, Unloaded
 
 ROOT = "t"
-TIMED_DELAYS = {"unload_repeat": 2.0}
-"""Each repeat costs states, and none puts off a deadline."""
 
 
 class Scene(Value):
@@ -32,7 +30,10 @@ class Scene(Value):
     ends: tuple[str, ...] = ()
     """Ends that must be possible: a status, a cause or `unconfirmed`, after the run's id unless it is the first."""
     ahead: int = 2
-    """In place of the default of `Bounds.ahead`, which it grows with."""
+    retries: int = 1
+    """These two stand in place of the defaults of `Bounds`, and grow with them."""
+    repeat: float = 2
+    """In a timed search, the seconds between the client's repeats. Each costs states, and none puts off a deadline."""
     timed: bool = False
     """The client's timers take their real durations, and the stop comes within 1 s. Codex reads at once, and takes
     any time at all to act and to answer."""
@@ -54,12 +55,13 @@ def job(run: str = "r1", **fields: object) -> Job:
 class World:
     def __init__(self, scene: Scene, bounds: Bounds) -> None:
         self.scene, timed = scene, scene.timed
-        self.spec = spec = Spec(scene.name, covers=(), timed=timed, delays=TIMED_DELAYS if timed else None)
+        delays = dict.fromkeys(("unload_repeat", "lineage_repeat") if timed else (), scene.repeat)
+        self.spec = spec = Spec(scene.name, covers=(), timed=timed, delays=delays)
         kinds = FAULTS.intersection(scene.may)
         features = tuple(sorted(what for what in scene.may if what not in FAULTS))
-        faults = scene.faults + bounds.faults if kinds else 0
+        self.faults = faults = scene.faults + bounds.faults if kinds else 0
         self.allowance = spec.add(allowance, Allowed(features, kinds, faults, timed, faulted=timed))
-        self.client = spec.add(client(bounds.retries, bounds.looks))
+        self.client = spec.add(client(bounds.retries + scene.retries - Bounds().retries, bounds.looks))
         self._add_users()
         self._add_codex(bounds, children=1 + faults + timed)
         self.ledger = spec.add(monitors.ledger)
