@@ -45,10 +45,12 @@ def execute(args: argparse.Namespace) -> Exit:
 def _run(args: argparse.Namespace) -> Exit:
     from everypath.adapters.codex import LATER, Codex, CodexError, CodexNotFound
     from everypath.cli.following import Follower
+    from everypath.cli.screen import Screen
     from everypath.cli.transcript import JsonTranscript, Transcript
 
     terminal = _terminal(args.prompt)
-    transcript = (JsonTranscript if args.json else Transcript)(cards_are_asked=terminal is not None)
+    kind = JsonTranscript if args.json else Transcript
+    transcript = kind(Screen(sys.stdout), Screen(sys.stderr), cards_are_asked=terminal is not None)
     try:
         client = Codex(args.codex, access=args.access, on_request=lambda card: LATER if terminal else "decline")
         if args.cwd is not None and not os.path.isdir(os.path.expanduser(args.cwd)):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import threading
 
 from msgspec import Struct, structs
@@ -19,12 +18,12 @@ _MARKS = {"completed": "[x]", "inProgress": "[>]"}
 
 
 class Transcript:
-    """The agent's answers go to standard output, and all else to standard error."""
+    """The agent's answers go to `out`, and all else to `log`."""
 
-    def __init__(self, *, cards_are_asked: bool) -> None:
+    def __init__(self, out: Screen, log: Screen, *, cards_are_asked: bool) -> None:
         self.floor = threading.Lock()
         """Held by the thread that is showing something, or asking."""
-        self._out, self._log = Screen(sys.stdout), Screen(sys.stderr)
+        self._out, self._log = out, log
         self._cards_are_asked = cards_are_asked
         self._texts: dict[str, tuple[Screen, list[str]]] = {}
         self._last: str | None = None
@@ -155,7 +154,7 @@ class Transcript:
 
 
 class JsonTranscript(Transcript):
-    """Each event on a line of standard output, with its class as `type`, and last the result."""
+    """Each event on a line of `out`, with its class as `type`, and last the result."""
 
     def show(self, event: Event) -> None:
         self._out.line(_encode(event))

@@ -1,0 +1,74 @@
+"""`everypath demo`: check the bundled machines, draw them, and let them drive real Codex."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.util import find_spec
+from io import StringIO
+
+from everypath.checker.values import printable
+from everypath.cli.exits import Exit, UsageError
+from everypath.cli.screen import BOLD, GREEN, Screen
+from everypath.specs import QUICK
+
+_NEEDS = {"codex_cli_bin": "the bundled Codex", "pygraphviz": "Graphviz"}
+
+
+class DemoFailed(Exception):
+    """A part did not do what the demo says of it."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It writes diagrams/ here. It needs no key, and leaves your own Codex and its home alone."
+
+
+def execute(args: argparse.Namespace) -> Exit:
+    if missing := [what for module, what in _NEEDS.items() if find_spec(module) is None]:
+        raise UsageError(f"the demo needs {' and '.join(missing)}: pip install 'everypath[all]'")
+    from everypath.adapters.codex import CodexError
+    from everypath.cli.demo_turns import drive_codex
+
+    screen = Screen(sys.stdout)
+    try:
+        screen.line("1. Checking every interleaving of the bundled specs, at small bounds", BOLD)
+        _check(screen)
+        screen.line("\n2. Drawing the machines", BOLD)
+        _draw(screen)
+        screen.line("\n3. The same machines drive real Codex; only its model is scripted", BOLD)
+        drive_codex(screen)
+    except (DemoFailed, CodexError) as error:
+        screen.end_line()
+        print(printable(f"everypath: the demo failed: {error}"), file=sys.stderr)
+        return Exit.FAILED
+    screen.line("\nAll of it worked. Next: `everypath check --bundled`, or `everypath run PROMPT`.", GREEN)
+    return Exit.OK
+
+
+def _check(screen: Screen) -> None:
+    from everypath.checker.run import check
+    from everypath.cli import targets
+
+    for spec in targets.load_specs(_arguments("check", list(QUICK.values()))):
+        result = check(spec)
+        if result.verdict != "pass":
+            screen.line(str(result))
+            raise DemoFailed(f"the spec {spec.name} did not pass")
+        screen.line(f"  {spec.name}: pass, {len(result.properties)} properties in {result.states:,} states")
+
+
+def _draw(screen: Screen) -> None:
+    from everypath.cli import draw
+
+    with redirect_stdout(StringIO()) as said:
+        draw.execute(_arguments("draw", ["--bundled"]))
+        if draw.execute(_arguments("draw", ["--bundled", "--check"])) != Exit.OK:
+            raise DemoFailed("the diagrams that were just drawn are not up to date")
+    screen.line(f"  diagrams/ has each as SVG, DOT and Mermaid. {said.getvalue().splitlines()[-1]}")
+
+
+def _arguments(command: str, words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    import_module(f"everypath.cli.{command}").configure(parser)
+    return parser.parse_args(words)
