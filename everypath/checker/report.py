@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from everypath.checker.result import Counterexample, Reaction, Result, Scene
+from everypath.checker.result import Counterexample, Reaction, Result, Scene, UnfiredRule
 from everypath.checker.values import printable
 
 _MARKS = {"pass": "pass", "fail": "FAIL", "incomplete": "   ?"}
@@ -28,6 +28,15 @@ def ending_text(counterexample: Counterexample) -> str:
     return _text(_ending(counterexample))
 
 
+def unfired_text(rules: Iterable[UnfiredRule]) -> str:
+    return _text(_unfired("Never fired in any spec that covers them:", rules))
+
+
+def _unfired(title: str, rules: Iterable[UnfiredRule]) -> Iterator[str]:
+    yield title
+    yield from (f"  {rule.machine}: {rule.name} at {rule.where}" for rule in rules)
+
+
 def _text(lines: Iterable[str]) -> str:
     here = f" {os.getcwd()}/"
     return "\n".join(printable(line.replace(here, " ").replace(f"({here[1:]}", "(")) for line in lines)
@@ -47,8 +56,7 @@ def _report(result: Result) -> Iterator[str]:
     if largest:
         yield "  Local states: " + ", ".join(f"{name} {count:,}" for name, count in largest[:_COMPONENTS_SHOWN]) + more
     if result.unfired:
-        yield "  Never fired:"
-        yield from (f"    {rule.machine}: {rule.name} at {rule.where}" for rule in result.unfired)
+        yield from (f"  {line}" for line in _unfired("Never fired:", result.unfired))
     if result.cut_short:
         yield f"  Not every state was searched: {result.cut_short}."
     yield from (f"  Warning: {warning}." for warning in result.warnings)

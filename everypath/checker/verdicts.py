@@ -1,10 +1,10 @@
 """From what a search found to what may be claimed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
 from everypath.checker.model import Model
-from everypath.checker.result import PropertyResult, UnfiredRule
+from everypath.checker.result import PropertyResult, Result, UnfiredRule
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Property, Spec
 
@@ -76,3 +76,15 @@ def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:
                 lines[line] = lines.get(line, False) or id(rule) in fired
     counts = [(component.name, len(locals_)) for component, locals_ in zip(model.components, reached, strict=True)]
     return [line for line, has_fired in lines.items() if not has_fired], counts
+
+
+def unfired_in_all(checked: Sequence[tuple[Spec, Result]]) -> list[UnfiredRule]:
+    """The rules that fired in none of the specs that have their line and cover their machine."""
+    unfired = dict.fromkeys(rule for _, result in checked for rule in result.unfired)
+    for spec, result in checked:
+        covered = [machine for machine in spec.machines if spec.covers is None or machine.name in spec.covers]
+        lines = {(machine.name, rule.where) for machine in covered for rule in machine.rules}
+        for rule in unfired.keys() - set(result.unfired):
+            if (rule.machine, rule.where) in lines:
+                del unfired[rule]
+    return list(unfired)

@@ -15,9 +15,11 @@ from pathlib import Path
 
 import msgspec
 
+from everypath.checker.report import unfired_text
 from everypath.checker.result import Result
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
+from everypath.checker.verdicts import unfired_in_all
 from everypath.cli import targets
 from everypath.cli.exits import Exit, UsageError
 from everypath.cli.jobs import Job, Limits, Walks
@@ -69,7 +71,8 @@ def execute(args: argparse.Namespace) -> Exit:
                     if saver and result.counterexample:
                         saved = saver.save(title, result.spec, job.recipe, result.counterexample)
                 finally:
-                    print(_json(job, result, saved) if args.json else _text(job, title, result, saved), flush=True)
+                    shown = replace(result, unfired=()) if len(work) > 1 else result
+                    print(_json(job, result, saved) if args.json else _text(job, title, shown, saved), flush=True)
     except KeyboardInterrupt:
         status.clear()
         print(f"everypath: stopped ({status.text()})", file=sys.stderr)
@@ -80,6 +83,8 @@ def execute(args: argparse.Namespace) -> Exit:
         _write_page(args.html, checked)
     verdicts = Counter(result.verdict for _, result in checked)
     if len(work) > 1 and not args.json:
+        if unfired := unfired_in_all(checked):
+            print(unfired_text(unfired))
         print(f"{len(work)} checked: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     return Exit.FAILED if verdicts["fail"] else Exit.INCOMPLETE if verdicts["incomplete"] else Exit.OK
 

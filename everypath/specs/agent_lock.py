@@ -110,6 +110,10 @@ def _add_agent(spec: Spec, project: Part, name: str, faults: int, latency: float
 
     if spec.timed:
         spec.takes(threads, world.reach_core, world.come_back, at_most=latency)
+    else:
+        spec.fair(threads, world.reach_core, world.finish_command, world.come_back)
+
+    if faults and spec.timed:
 
         @spec.leads_to(
             auditor,
@@ -121,8 +125,7 @@ def _add_agent(spec: Spec, project: Part, name: str, faults: int, latency: float
         def a_crash_leaves_its_lock_for_one_expiry_at_most(witness: State, held: core.Project) -> bool:
             return not holds(held)
 
-    else:
-        spec.fair(threads, world.reach_core, world.finish_command, world.come_back)
+    elif faults:
 
         @spec.leads_to(application, when=halted, rules="K2 K4")
         def a_halted_run_ends(host: State) -> bool:

@@ -22,7 +22,7 @@ SCENES = (
 
 
 def approval(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks), _witnesses)
+    return specs(SCENES, Bounds(faults, ahead, retries, looks), "approval lineage", _witnesses)
 
 
 def _witnesses(world: World) -> None:

@@ -75,7 +75,7 @@ claimant.ignore(Claimant, Granted | Denied | Released | IsRunActive, because="it
 
 
 def claimants() -> Spec:
-    spec = Spec("owner-lease/claimants", covers=())
+    spec = Spec("owner-lease/claimants", covers=[owner_lease])
     lease = spec.add(owner_lease)
     runs = [spec.add(claimant, Outside(run), where={"run": run}) for run in ("a", "b", "c")]
     spec.fair(runs, let_go, strong=True)

@@ -33,7 +33,7 @@ def client(
         raise ValueError(f"there is no feature {min(unknown)!r}, only {', '.join(FEATURES)}")
     groups = [chosen] if features else GROUPS
     scenes = [_scene("client" if group is groups[0] else f"client/{'+'.join(group)}", group, fork) for group in groups]
-    return specs(scenes, Bounds(faults, ahead, retries, looks))
+    return specs(scenes, Bounds(faults, ahead, retries, looks), "outbox observer subagent")
 
 
 def _scene(name: str, group: tuple[str, ...], fork: bool) -> Scene:

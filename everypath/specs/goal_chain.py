@@ -17,4 +17,4 @@ SCENES = (
 
 
 def goal_chain(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks))
+    return specs(SCENES, Bounds(faults, ahead, retries, looks), "goal-chain")

@@ -28,4 +28,4 @@ SCENES = (
 
 
 def owner_lease(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return [*specs(SCENES, Bounds(faults, ahead, retries, looks)), claimants()]
+    return [*specs(SCENES, Bounds(faults, ahead, retries, looks), "owner-lease opening chore"), claimants()]

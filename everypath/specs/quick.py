@@ -8,4 +8,4 @@ from everypath.specs.world import Bounds
 
 def quick() -> list[Spec]:
     firsts = [module.SCENES[0] for module in (owner_lease, approval, turn_reader, goal_chain, stop_ladder, reconnect)]
-    return [*specs(firsts, Bounds()), *agent_lock.agent_lock()[:1], *client.client("+".join(client.GROUPS[0]))]
+    return [*specs(firsts, Bounds(), ""), *agent_lock.agent_lock()[:1], *client.client("+".join(client.GROUPS[0]))]

@@ -14,7 +14,7 @@ SCENES = (
 
 
 def reconnect(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks), _bounded)
+    return specs(SCENES, Bounds(faults, ahead, retries, looks), "reconnect", _bounded)
 
 
 def _bounded(world: World) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from everypath.checker.spec import Spec
+from everypath.machines.client import client
 from everypath.runtime.values import State
 from everypath.specs import users
 from everypath.specs.promises import promise_all
@@ -11,8 +12,12 @@ from everypath.specs.world import Bounds, Scene, World, job
 MESSAGE, SECOND, GOAL = job(), job("r2"), job(task="goal")
 
 
-def specs(scenes: Iterable[Scene], bounds: Bounds, extra: Callable[[World], object] | None = None) -> list[Spec]:
-    worlds = [World(scene, bounds) for scene in scenes]
+def specs(
+    scenes: Iterable[Scene], bounds: Bounds, covers: str, extra: Callable[[World], object] | None = None
+) -> list[Spec]:
+    """`covers` names the machines that the scenes are about."""
+    members = client().members
+    worlds = [World(scene, bounds, [members[name].machine for name in covers.split()]) for scene in scenes]
     for world in worlds:
         promise_all(world)
         for ending in world.scene.ends:

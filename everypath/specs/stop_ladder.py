@@ -34,4 +34,8 @@ SCENES = (
 
 
 def stop_ladder(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks))
+    return specs(
+        SCENES,
+        Bounds(faults, ahead, retries, looks),
+        "stop-ladder unloading goal-pause run message child registry errand",
+    )

@@ -21,4 +21,4 @@ SCENES = (
 
 
 def turn_reader(faults: int = 0, ahead: int = 2, retries: int = 1, looks: int = 1) -> list[Spec]:
-    return specs(SCENES, Bounds(faults, ahead, retries, looks))
+    return specs(SCENES, Bounds(faults, ahead, retries, looks), "turn-reader route call")

@@ -1,9 +1,12 @@
 """Puts the shipped client between the models of its users and of Codex."""
 
+from collections.abc import Sequence
+
 from everypath.checker.spec import Spec
 from everypath.machines.client import client
 from everypath.machines.terms import Job
 from everypath.machines.wire import FromChild, ToChild
+from everypath.runtime.machine import Machine
 from everypath.runtime.values import Value, replace
 from everypath.specs import codex_process, codex_thread, monitors, users
 from everypath.specs.allowance import FAULTS, Allowed, allowance
@@ -53,10 +56,10 @@ def job(run: str = "r1", **fields: object) -> Job:
 
 
 class World:
-    def __init__(self, scene: Scene, bounds: Bounds) -> None:
+    def __init__(self, scene: Scene, bounds: Bounds, covers: Sequence[Machine]) -> None:
         self.scene, timed = scene, scene.timed
         delays = dict.fromkeys(("unload_repeat", "lineage_repeat") if timed else (), scene.repeat)
-        self.spec = spec = Spec(scene.name, covers=(), timed=timed, delays=delays)
+        self.spec = spec = Spec(scene.name, covers=covers, timed=timed, delays=delays)
         kinds = FAULTS.intersection(scene.may)
         features = tuple(sorted(what for what in scene.may if what not in FAULTS))
         self.faults = faults = scene.faults + bounds.faults if kinds else 0
