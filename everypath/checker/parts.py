@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable
 from functools import cache, lru_cache
 
 from everypath.checker.components import OWN, START, Action, Component, Fault, Outcome
+from everypath.checker.recording import MOST_KEPT, RecordingDispatcher
 from everypath.checker.values import Numbering
-from everypath.runtime.dispatcher import Dispatcher, SetTimer, Step, TimerId
+from everypath.runtime.dispatcher import SetTimer, Step, TimerId
 from everypath.runtime.edges import Edge
 from everypath.runtime.instances import Snapshot
 from everypath.runtime.machine import Machine
@@ -97,25 +98,33 @@ class SystemPart(Component):
     def __init__(self, name: str, system: System, events: Numbering[Event], delays: dict[str, float]) -> None:
         self.name, self.system, self._events = name, system, events
         self.moves = any(rule.kind == "after" for machine in system.machines for rule in machine.rules)
-        self._dispatcher = Dispatcher(system, {name: delays[name] for name in delays.keys() & system.delays.keys()})
+        own_delays = {name: delays[name] for name in delays.keys() & system.delays.keys()}
+        self._dispatcher = RecordingDispatcher(system, own_delays)
         self._instances = Numbering[tuple[str, Hashable, State]]()
         self._numbers: dict[tuple[int, ...], int] = {(): 0}
         self._contents: list[tuple[int, ...]] = [()]
         self._local = 0
         self._loaded: dict[tuple[str, Hashable], int] = {}
         """The instances of `_local`, which the dispatcher holds, by member and key."""
+        self._met: dict[object, tuple[object, int]] = {}
+        """The numbers of the objects that replayed steps return again and again, by their identity."""
+        self._asked: set[int] = set()
         self._snapshot = lru_cache(_SNAPSHOTS_KEPT)(self._build_snapshot)
         self._action = cache(lambda timer: Action("timer", timer.timer.partition(".")[2], timer))
 
     def outcomes(self, local: int, message: int) -> list[Outcome]:
+        # Whoever asks again is testing purity or telling a story, and gets the handlers themselves.
+        question = message << 32 | local
+        first = question not in self._asked
+        self._asked.add(question)
         if message != OWN:
-            return [self._run(local, None if message == START else self._events.values[message], None)]
+            return [self._run(local, None if message == START else self._events.values[message], None, first)]
         self._load(local)
         try:
             timers = self._dispatcher.timers()
         except FAILURES as error:
             return [Outcome(local, fault=Fault.of(error))]
-        return [self._run(local, timer, self._action(timer)) for timer in timers]
+        return [self._run(local, timer, self._action(timer), first) for timer in timers]
 
     def value(self, local: int) -> Snapshot:
         return self._snapshot(local)
@@ -135,23 +144,24 @@ class SystemPart(Component):
 
     def _load(self, local: int) -> None:
         if self._local != local:
-            old, new, values = self._contents[self._local], self._contents[local], self._instances.values
-            put, loaded = self._dispatcher.put, self._loaded
-            for number in set(old).difference(new):
+            values, put, loaded = self._instances.values, self._dispatcher.put, self._loaded
+            differing = set(self._contents[self._local]).symmetric_difference(self._contents[local])
+            for number in differing.intersection(self._contents[local]):
+                member, key, state = values[number]
+                put(member, key, state)
+                differing.discard(loaded.get((member, key)))
+                differing.remove(number)
+                loaded[member, key] = number
+            for number in differing:
                 member, key, _ = values[number]
                 put(member, key, None)
                 del loaded[member, key]
-            for number in set(new).difference(old):
-                member, key, state = values[number]
-                put(member, key, state)
-                loaded[member, key] = number
             self._local = local
 
-    def _run(self, local: int, cause: Event | TimerId | None, action: Action | None) -> Outcome:
+    def _run(self, local: int, cause: Event | TimerId | None, action: Action | None, replaying: bool) -> Outcome:
         dispatcher = self._dispatcher
-        trace: list[Step] = []
         self._load(local)
-        dispatcher.watch = trace.append
+        trace = dispatcher.begin(replaying)
         try:
             if cause is None:
                 outputs = dispatcher.start()
@@ -160,15 +170,17 @@ class SystemPart(Component):
             else:
                 outputs = dispatcher.expire(cause) if type(cause) is TimerId else dispatcher.send(cause)  # type: ignore[arg-type]
                 after = self._follow(trace)
-            outcome = Outcome(after, (), action, trace)
-            if outputs:
-                outcome.emitted = tuple([self._events.number(out) for out in outputs if type(out) is not SetTimer])  # type: ignore[arg-type]
-                if len(outcome.emitted) < len(outputs):
-                    outcome.timers = [out for out in outputs if type(out) is SetTimer]
+            emitted, timers = [], []
+            for output in outputs:
+                if isinstance(output, SetTimer):
+                    timers.append(output)
+                else:
+                    known = self._met.get(id(output)) or self._meet(id(output), output, self._events.number(output))
+                    emitted.append(known[1])
         except FAILURES as error:
             self._unload()
             return Outcome(local, (), action, trace, fault=Fault.of(error))
-        return outcome
+        return Outcome(after, tuple(emitted), action, trace, timers)
 
     def _follow(self, trace: list[Step]) -> int:
         """The local state that these steps have left the dispatcher in."""
@@ -176,13 +188,19 @@ class SystemPart(Component):
         if changed:
             loaded, present, instances = self._loaded, self._dispatcher.present, self._instances
             for place in changed:
-                member, key = instances.values[loaded[place]][:2] if place in loaded else place
-                if (state := present(member, key)) is None:
+                if (state := present(*place)) is None:
                     loaded.pop(place, None)
                 else:
-                    loaded[place] = instances.number((member, key, state))
+                    identity = (place, id(state))
+                    known = self._met.get(identity) or self._meet(identity, state, instances.number((*place, state)))
+                    loaded[place] = known[1]
             self._local = self._number(loaded.values())
         return self._local
+
+    def _meet(self, identity: object, value: object, number: int) -> tuple[object, int]:
+        if len(self._met) > MOST_KEPT:
+            self._met.clear()
+        return self._met.setdefault(identity, (value, number))
 
     def _unload(self) -> None:
         self._dispatcher.restore(self.value(0))

@@ -37,7 +37,8 @@ class FlatTables:
 
     def fill(self, keys: Iterable[int]) -> None:
         """Compute these entries, each a port's number and a local state. `update` must follow."""
-        fresh, poll = array("q", dict.fromkeys(keys)), self._budget.poll
+        # By local state, since a system then has less to load.
+        fresh, poll = array("q", sorted(set(keys), key=lambda key: (key & 0xFFFFFFFF, key))), self._budget.poll
         for key in fresh:
             port, local = self._ports[key >> 32], key & 0xFFFFFFFF
             if steps := port[local]:
