@@ -14,8 +14,8 @@ Hooks: TypeAlias = Mapping[type[Any], Sequence[Rule]]
 class Edge:
     """`rule`, taken from a state of the class `source`, which it matched as `scope` (itself or a superstate)."""
 
-    __slots__ = ("_call", "_crossings", "_emits", "_entry", "_exit", "guard", "machine", "rule", "scope",
-                 "source", "targets", "timer")  # fmt: skip
+    __slots__ = ("_call", "_crossings", "_emits", "_entry", "_exit", "_plain", "guard", "machine", "rule",
+                 "scope", "source", "targets", "timer")  # fmt: skip
 
     def __init__(
         self,
@@ -36,17 +36,17 @@ class Edge:
         self._emits = rule.emits
         self._exit, self._entry = hooks
         self._crossings: dict[type[Any], tuple[list[Rule], list[Rule]] | None] = {}
+        self._plain: set[type[Any]] = set()
+        """The targets that it is known to reach without an exit or entry handler."""
 
     def take(self, state: State, event: Event | None = None) -> Result:
         """Run the handler, with the exit and entry handlers that it crosses. Timers and acts have no event."""
         try:
             returned = self._call(state) if event is None else self._call(state, event)
-        except RefusedError:
-            raise
         except Exception as error:
-            error.add_note(self.describe(state, event))
+            self.explain(error, state, event)
             raise
-        return self._finish(state, event, returned)
+        return (returned,) if type(returned) in self._plain else self._finish(state, event, returned)
 
     def alternatives(self, state: State, event: Event | None = None) -> list[Result]:
         """Every result that the handler may choose. None at all means that the move is not possible now."""
@@ -76,6 +76,10 @@ class Edge:
         on = "" if event is None else f" on {event!r}"
         return f"{self.rule.where}: machine {self.machine!r}, {self.rule.name!r} in {state!r}{on}"
 
+    def explain(self, error: Exception, state: State, event: Event | None) -> None:
+        if not isinstance(error, RefusedError):
+            error.add_note(self.describe(state, event))
+
     def _finish(self, state: State, event: Event | None, returned: Any) -> Result:
         result: Result = returned if type(returned) is tuple and returned else (returned,)
         try:
@@ -103,6 +107,8 @@ class Edge:
         exits = [rule for scope in exited for rule in self._exit.get(scope, ())]
         entries = [rule for scope in entered for rule in self._entry.get(scope, ())]
         self._crossings[target] = (exits, entries) if exits or entries else None
+        if not (exits or entries):
+            self._plain.add(target)
         return self._crossings[target]
 
     def _advise(self, after: object) -> str:

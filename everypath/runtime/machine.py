@@ -55,6 +55,8 @@ class Machine(Pictured):
         self.idle = classes(idle, State, f"{about}: idle")
         self.rules = list(rules)
         self._cells: dict[type[State], dict[type[Event], tuple[Edge, ...]]] = {}
+        self._sure: dict[type[State], dict[type[Event], Edge | None]] = {}
+        """The edge of each cell that has no guards."""
 
     def __repr__(self) -> str:
         return f"<Machine {self.name}>"
@@ -130,6 +132,7 @@ class Machine(Pictured):
     def table(self) -> Table:
         table = Table(self.name, self.where, self.rules, self.initial, self.final, self.idle)
         self._cells = {state: dict(row) for state, row in table.cells.items()}
+        self._sure = {state: {e: _only(edges) for e, edges in row.items()} for state, row in table.cells.items()}
         return table
 
     def first_state(self, state: State | None = None) -> State:
@@ -152,7 +155,25 @@ class Machine(Pictured):
 
     def step(self, state: State, event: Event) -> Result:
         """The next state, then the events emitted: `state, *emitted = machine.step(state, event)`."""
-        return self.select(state, event).take(state, event)
+        # `select` and `take` in one frame, for the usual results: the calls cost as much as a handler does.
+        try:
+            edge = self._sure[type(state)][type(event)]
+        except KeyError:
+            edge = None
+        if edge is None:
+            edge = self.select(state, event)
+        try:
+            returned = edge._call(state, event)
+        except Exception as error:
+            edge.explain(error, state, event)
+            raise
+        kind = type(returned)
+        if kind in edge._plain:
+            return (returned,)
+        if kind is tuple and len(returned) == 2 and type(returned[0]) in edge._plain:  # noqa: SIM102
+            if isinstance(returned[1], edge._emits):
+                return returned  # type: ignore[no-any-return]
+        return edge._finish(state, event, returned)
 
     def select(self, state: State, event: Event) -> Edge:
         """The edge that takes this event."""
@@ -204,6 +225,7 @@ class Machine(Pictured):
                 f"but its events are {names(self.table.events) or 'none'}"
             )
         edges = self._cells[type(state)][type(event)] = self.table.resolve(type(state), type(event))
+        self._sure[type(state)][type(event)] = _only(edges)
         return edges
 
     def _check_state(self, state: State) -> None:
@@ -241,6 +263,10 @@ class Machine(Pictured):
         elif rule.kind == "after":
             check_seconds(rule.delay.seconds if isinstance(rule.delay, Delay) else rule.delay, f"{about}: its delay")
         self.rules.append(rule)
+
+
+def _only(edges: tuple[Edge, ...]) -> Edge | None:
+    return edges[0] if len(edges) == 1 else None
 
 
 def _enabled(edges: tuple[Edge, ...], state: State) -> list[Edge]:
