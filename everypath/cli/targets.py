@@ -75,7 +75,7 @@ def load_recipes(args: argparse.Namespace) -> list[tuple[Recipe, Spec]]:
 def load_machines(args: argparse.Namespace) -> list[Machine]:
     """The targets' own machines and those of their specs; of a bundled spec, only those that ship."""
     targets = _targets(args)
-    sources = {target: _sources(target) for target in targets}
+    sources = {target: _sources(target, drawing=True) for target in targets}
     bundled = {source.target for target in targets if target in BUNDLED for source in sources[target]}
     machines: list[Machine] = []
     for target in targets:
@@ -178,7 +178,7 @@ def _targets(args: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(targets))
 
 
-def _members(target: str) -> tuple[str, dict[str, object]]:
+def _members(target: str, drawing: bool = False) -> tuple[str, dict[str, object]]:
     """The file or module that a target names, and the values that it takes from there."""
     place, name = BUNDLED.get(target, target), ""
     if not Path(place).is_file() and ":" in place:
@@ -186,18 +186,25 @@ def _members(target: str) -> tuple[str, dict[str, object]]:
     with users_code(f"cannot import {place}"):
         module = _import(place)
     if not name:
-        return place, {
+        members = {
             key: value
             for key, value in vars(module).items()
             if not key.startswith("_") and (not inspect.isfunction(value) or value.__module__ == module.__name__)
         }
-    if not hasattr(module, name):
+    elif hasattr(module, name):
+        members = {name: getattr(module, name)}
+    else:
         raise UsageError(printable(f"{place} has nothing named {name!r}"))
-    return place, {name: getattr(module, name)}
+    if "transitions.core" in sys.modules and not any(_makes(value, Spec) for value in members.values()):
+        from everypath.cli.foreign import with_specs
+
+        with users_code(place):
+            members = with_specs(module, members, drawing=drawing)
+    return place, members
 
 
-def _sources(target: str) -> list[_Source]:
-    place, members = _members(target)
+def _sources(target: str, drawing: bool = False) -> list[_Source]:
+    place, members = _members(target, drawing)
     found = {id(v): _Source(f"{place}:{name}", v) for name, v in members.items() if _makes(v, Spec)}
     return list(found.values())
 
