@@ -72,7 +72,11 @@ class SoloSearch(Search):
                         if test(state) not in answers:
                             usual = False
                     for edge in acts(state):
-                        for result in edge.alternatives(state, None):
+                        results = edge.alternatives(state, None)
+                        if edge not in fired and results:
+                            fired.add(edge)
+                            usual = False
+                        for result in results:
                             after = result[0]
                             if (found := first_equal(after, size)) == size:  # `states.number`, without the call
                                 values.append(after)
@@ -81,9 +85,6 @@ class SoloSearch(Search):
                                 found, size = states.number(after), len(values)
                             if found != number:
                                 moves += 1
-                            if edge not in fired:
-                                fired.add(edge)
-                                usual = False
                 except FAILURES:
                     usual = False
                 if usual and (moves or machine.at_rest(state)):
