@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs setup
 
 demo: setup
 	$(BIN)/everypath demo
@@ -15,6 +15,11 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/everypath draw --check
+	$(BIN)/python tools/rule_tables.py --check
+
+docs: setup
+	$(BIN)/everypath draw
+	$(BIN)/python tools/rule_tables.py
 
 setup: .venv/installed
 
