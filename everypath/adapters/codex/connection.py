@@ -14,9 +14,10 @@ from everypath.adapters.codex.directory import Directory, Order, ThreadEntry
 from everypath.adapters.codex.errors import ConnectionLost, ProtocolError
 from everypath.adapters.codex.exchanges import Exchange, Refused, exchange
 from everypath.adapters.codex.failures import classify
-from everypath.adapters.codex.items import Change, FileChange
+from everypath.adapters.codex.items import Change, FileChange, UserMessage
 from everypath.adapters.codex.requests import Request, parse_request
 from everypath.adapters.codex.responses import TurnSnapshot
+from everypath.adapters.codex.rollouts import Rollouts
 from everypath.adapters.codex.shapes import RequestId
 from everypath.adapters.codex.translation import Batch, asked, echoes, translate
 from everypath.machines import wire as machines
@@ -61,6 +62,7 @@ class Connection:
         self._nudge: asyncio.TimerHandle | None = None
         self._opened: dict[str, ThreadEntry] = {}
         self._patches: dict[tuple[str | None, str | None], dict[str, tuple[Change, ...]]] = {}
+        self._rollouts = Rollouts()
         self._closed_because = ""
         self.exited = asyncio.Event()
         self.process = start(on_lines=self._read, on_output_closed=self._lose_output, on_exit=self._exit)
@@ -106,6 +108,9 @@ class Connection:
             result = Failure("timeout", error)
         else:
             self._pending[id := next(self._ids)] = request, method, steps
+            match params:
+                case {"threadId": str(thread), "clientUserMessageId": str(message), "input": Raw() as content}:
+                    self._rollouts.sent(thread, message, content)
             self._held.append(wire.encode_request(id, method, params))
             self._release()
             return
@@ -171,6 +176,10 @@ class Connection:
         elif message is not None and message.id in self._pending:
             call, method, steps = self._pending.pop(message.id)
             self._release()
+            if isinstance(call, machines.OpenThread):
+                self._rollouts.opened(message.result)
+            elif message.error and isinstance(call, machines.StartTurn | machines.SteerTurn):
+                self._rollouts.refused(self._directory.id(call.thread) or "", call.message)
             self._advance(call, steps, Refused(classify(method, message.error)) if message.error else message.result)
         elif line.strip():
             self.process.note(line)
@@ -182,10 +191,17 @@ class Connection:
             self._patches.get((event.thread, event.turn), {}).pop(event.item.id, None)
             if entry := self._opened.get(thread):
                 entry.blank = False
+            if isinstance(event.item, UserMessage) and event.item.client_id:
+                self._rollouts.echoed(event.thread, event.item.client_id)
         elif isinstance(event, events.TurnCompleted):
             self._patches.pop((event.thread, event.turn), None)
+            for message in self._rollouts.saved_without_echo(event.thread):
+                if entry := self._opened.get(thread):
+                    entry.blank = False
+                self._send(machines.Echoed(self._child, thread, message))
         elif isinstance(event, events.ThreadClosed):
             self._opened.pop(thread, None)
+            self._rollouts.closed(event.thread)
             self._patches = {key: patches for key, patches in self._patches.items() if key[0] != event.thread}
 
     # The end
