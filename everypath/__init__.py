@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from everypath.adapters.driver import Driver as Driver
+    from everypath.checker.conformance import Uncovered as Uncovered
+    from everypath.checker.conformance import conform as conform
     from everypath.checker.result import Result as Result
     from everypath.checker.run import check as check
     from everypath.checker.spec import Spec as Spec
@@ -31,6 +33,7 @@ else:
     # Loaded on first use, so that a program which embeds machines never imports the checker.
     _MODULES = {
         "adapters.driver": ["Driver"],
+        "checker.conformance": ["Uncovered", "conform"],
         "checker.result": ["Result"],
         "checker.run": ["check"],
         "checker.spec": ["Spec"],

@@ -13,6 +13,7 @@ COMMANDS = {
     "demo": "check and draw the bundled machines, then drive real Codex with a scripted model",
     "check": "search every interleaving of a spec",
     "replay": "step a saved counterexample or a trace through the machines",
+    "conform": "say whether a recording of Codex, or a log, is a behaviour of its model",
     "mutate": "break the machines in small ways, and list what no property notices",
     "draw": "write a diagram of each machine",
     "run": "give Codex a prompt and follow the run",

@@ -11,9 +11,10 @@ __all__ = ["ModelRequest", "Reply", "ScriptedModel", "call", "fail", "hang", "pa
 if TYPE_CHECKING:
     from everypath.testing.failure import SpecFailure as SpecFailure
     from everypath.testing.hypothesis_bridge import stateful as stateful
+    from everypath.testing.recordings import conform_recording as conform_recording
 else:
-    # Loaded on first use: they bring the checker and Hypothesis, which a plain install does not have.
-    _HOMES = {"SpecFailure": "failure", "stateful": "hypothesis_bridge"}
+    # Loaded on first use: they bring the checker, and `stateful` Hypothesis, which a plain install does not have.
+    _HOMES = {"SpecFailure": "failure", "stateful": "hypothesis_bridge", "conform_recording": "recordings"}
 
     def __getattr__(name: str) -> object:
         from importlib import import_module

@@ -185,6 +185,8 @@ class Project(RuleBasedStateMachine):
         (ending,) = agent.arguments
         if isinstance(ending, Fault):
             assert agent.faults
+        elif isinstance(ending, Refusal):  # A refused command outranks the clean-up that then failed.
+            assert (ending.code, ending.__notes__) == ("LOCK_LOST", ["also (clean-up): Fault: stop_agent"])
         else:
             assert isinstance(ending, AgentRunCancelled) == agent.cancel.is_set()
             assert agent.cancel.is_set() or not agent.faults

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import Any, TypeAlias
 
+from everypath.checker.disposal import dispose
 from everypath.checker.model import Model
 from everypath.checker.mutation.mutants import Mutant, edited, mutants
 from everypath.checker.spec import Spec
@@ -53,6 +54,7 @@ class Scout:
                     leads.setdefault(self.differing.pop(), []).append(lead[:])
             fruitless = 0 if len(leads) > met else fruitless + 1
         self.differing = differing
+        dispose(trails.model)
         return {name: sorted(found, key=len)[:_LEADS_KEPT] for name, found in leads.items()}
 
     def _watched(self, machine: Machine) -> Machine:
@@ -88,7 +90,14 @@ class Scout:
 
 def probe(spec: Spec, leads: Sequence[Lead]) -> str | None:
     """A property that the mutated spec breaks on some run that begins with a lead. None proves nothing."""
-    trails, random = Trails(Model(spec)), Random(0)
+    model = Model(spec)
+    try:
+        return _probe(Trails(model), leads, Random(0))
+    finally:
+        dispose(model)
+
+
+def _probe(trails: Trails, leads: Sequence[Lead], random: Random) -> str | None:
     for lead in leads:
         following = trails.first
         for position in lead:
