@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import weakref
 from enum import Enum
 
 import pytest
@@ -207,6 +208,13 @@ def test_parallel_regions_move_apart_and_are_drawn_as_boxes():
     assert titles(result) == ["go", "fan", "lamp"]
     picture = render.mermaid(from_transitions(hsm, calls=()))
     assert "busy (parallel)" in picture.replace("#40;", "(").replace("#41;", ")") and picture.count("halt") == 1
+
+
+def test_a_model_behind_a_weak_proxy_is_put_back_too():
+    model = Tally()
+    machine = Machine(weakref.proxy(model), ["a", "b"], "a", [["go", "a", "b"]], after_state_change="inc")
+    assert reached(from_transitions(machine, calls="go"), lambda state: (state.state, state.n)) == {("a", 0), ("b", 1)}
+    assert (model.state, model.n) == ("a", 0)
 
 
 def test_two_machines_on_one_model_are_both_driven():

@@ -4,6 +4,7 @@ import copy
 import inspect
 from types import ModuleType
 from typing import Any
+from weakref import ProxyTypes
 
 import transitions
 
@@ -20,7 +21,7 @@ def machines_of(model: object) -> list[Any]:
     """Those that have given this object its triggers."""
     bound = (objects.bound_machine(value) for value in objects.namespace(model).values())
     found = {id(machine): machine for machine in bound if machine is not None}
-    return [machine for machine in found.values() if any(known is model for known in machine.models)]
+    return [machine for machine in found.values() if any(_unwrapped(known) is model for known in machine.models)]
 
 
 def pairs(subject: Any) -> list[tuple[Any, Any]]:
@@ -29,7 +30,7 @@ def pairs(subject: Any) -> list[tuple[Any, Any]]:
         if is_bare(subject):
             subject = copy.deepcopy(subject)
             subject.add_model(Blank())
-        return [(subject, model) for model in subject.models]
+        return [(subject, _unwrapped(model)) for model in subject.models]
     if is_a(subject, (type, ModuleType)):
         return []
     held = (value for value in objects.namespace(subject).values() if is_a(value, transitions.Machine))
@@ -67,6 +68,11 @@ def makes_machine(value: object) -> bool:
         functions = [vars(base).get(name) for base in classes for name in ("__init__", "__post_init__")]
         return any(_builds(function, classes) for function in functions)
     return inspect.isfunction(value) and _is_machine_class(inspect.get_annotations(value).get("return"), value)
+
+
+def _unwrapped(model: Any) -> Any:
+    """The library lets a model be a weak proxy. The data is in the object behind it."""
+    return model.__repr__.__self__ if is_a(model, ProxyTypes) else model
 
 
 def _builds(function: Any, classes: list[type[Any]], depth: int = 2) -> bool:
