@@ -101,8 +101,8 @@ class CompiledSearch(GraphSearch):
             tally = array("q", [0] * 4)
             found = (self._room, self._targets, self._sources, self._labels)
             out = kernels.Successors(*found, waits, overflow_known, self._noted, _BLOCK, self._misses, tally)
-            where = (self._states.words, start, stop, listed)
-            count = native(kernels.expand, tables.tables, self._layout.bits, tables.recall, out, *where)
+            known = (tables.tables, self._layout.bits, tables.recall)
+            count = native(kernels.expand, *known, out, self._states.words, start, stop, listed)
             if count >= 0:
                 break
             self._make_room(2 * self._room)

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Hashable
 from enum import Enum
-from operator import is_
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -77,18 +76,20 @@ def same_types(one: Any, other: Any) -> bool:
         return False
     if kind is not tuple:
         if isinstance(one, Struct):
-            one, other = astuple(one), astuple(other)
-        elif kind in _ATOMS or one is other:
+            for name in one.__struct_fields__:
+                item, twin = getattr(one, name), getattr(other, name)
+                if item is not twin and not same_types(item, twin):
+                    return False
             return True
-        elif isinstance(one, frozenset):
+        if kind in _ATOMS or one is other:
+            return True
+        if isinstance(one, frozenset):
             other = tuple(map({item: item for item in other}.get, one))
         elif not isinstance(one, tuple):
             one, other = tuple((fields(one) or {}).values()), tuple((fields(other) or {}).values())
     position = 0
     for item in one:  # The hottest loop of a table miss: `zip` alone would double its cost.
-        if item is not (twin := other[position]):
-            shares_items = type(item) is tuple is type(twin) and all(map(is_, item, twin))
-            if not (shares_items or same_types(item, twin)):
-                return False
+        if item is not other[position] and not same_types(item, other[position]):
+            return False
         position += 1  # noqa: SIM113
     return True
