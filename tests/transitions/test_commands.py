@@ -53,7 +53,7 @@ def test_draw_shows_triggers_conditions_and_callbacks(tmp_path):
     assert done.returncode == 0, done.stderr
     lock, lump = ((tmp_path / "diagrams" / name).read_text() for name in ("Lock.mmd", "lump.mmd"))
     assert all(word in lock for word in ("turn", "enough", "count")) and "may " not in lock
-    assert lump.count("zap") == 1 and "to_gas" not in lump
+    assert lump.count("zap") == 1 and "to_gas" not in lump and "Model" not in lump
 
 
 def test_the_example_passes_only_when_it_is_careful(tmp_path):

@@ -232,7 +232,8 @@ class Imported(Machine):
         return list(dict.fromkeys((ending.state, *ending.emitted) for ending in endings))
 
     def _refusal(self, error: CaptureError) -> CaptureError:
-        return CaptureError(f"{self.where}: machine {self.name!r} cannot be checked as it is: {error}")
+        hint = " (see from_transitions in everypath.adapters.transitions)"
+        return CaptureError(f"{self.where}: machine {self.name!r} cannot be checked as it is: {error}{hint}")
 
     # Declaring
 

@@ -13,9 +13,13 @@ from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import State
 
 
-class ModelState(State, eq=False):  # type: ignore[call-arg]
-    """A model at one moment. It has the model's attributes, and among them the state, as `state` by default."""
+class ModelState:
+    """A model at one moment. It has the model's attributes, and among them the state, as `state` by default.
 
+    Each is also a `State`. This class is not, so that it is not drawn as a superstate.
+    """
+
+    __slots__ = ()
     _outline: ClassVar["Outline"]
 
     def is_in(self, *states: str | Enum) -> bool:
@@ -72,8 +76,8 @@ class Outline:
         self.is_parallel = any(len(node.initial) > 1 for node in self.nodes.values()) or any(
             isinstance(getattr(model, self.attribute), list) for model in machine.models
         )
-        self._classes: dict[tuple[Node, bool], type[ModelState]] = {}
-        self._root: type[ModelState]
+        self._classes: dict[tuple[Node, bool], type[State]] = {}
+        self._fields: list[str] = []
 
     def is_automatic(self, trigger: str) -> bool:
         """Whether it is one of the `to_<state>` triggers that the library adds by itself."""
@@ -122,24 +126,28 @@ class Outline:
 
     def declare(self, fields: Iterable[str]) -> None:
         """Set the fields of the state classes."""
-        self._root = _subclass("Model", ModelState, {"_outline": self}, fields)
+        self._fields = list(fields)
 
     def scope(self, node: Node | None) -> type[State]:
         return State if node is None else self._class(node, inside=False)
 
-    def concrete(self, node: Node) -> type[ModelState]:
+    def concrete(self, node: Node) -> type[State]:
         """A state that has children can also be the model's state by itself."""
         return self._class(node, inside=bool(node.children))
 
-    def _class(self, node: Node, *, inside: bool) -> type[ModelState]:
+    def _class(self, node: Node, *, inside: bool) -> type[State]:
         if (node, inside) not in self._classes:
             parent = node if inside else node.lineage[1] if len(node.lineage) > 1 else None
-            base = self._class(parent, inside=False) if parent else self._root
+            bases = (self._class(parent, inside=False),) if parent else (State, ModelState)
             name = node.name + " (parallel)" * (len(node.initial) > 1 and not inside)
             constants = {} if self.is_parallel else {self.attribute: node.state.value}
             if constants and not isinstance(node.state.value, Enum):
                 constants[self.attribute] = node.name
-            self._classes[node, inside] = _subclass(name, base, constants)
+            # Equal states are one object, and some that look alike differ in what they share.
+            made: Any = msgspec.defstruct(
+                name, self._fields, bases=bases, namespace=constants | {"_outline": self}, module=__name__, eq=False
+            )
+            self._classes[node, inside] = made
         return self._classes[node, inside]
 
     def _add_states(self, scope: Any, parent: Node | None) -> dict[str, Node]:
@@ -171,7 +179,3 @@ def condition(transition: Any) -> str:
 
 def actions(transition: Any) -> list[str]:
     return [name_of(callback) for callback in (*transition.prepare, *transition.before, *transition.after)]
-
-
-def _subclass(name: str, base: type[Any], constants: dict[str, Any], fields: Iterable[str] = ()) -> type[Any]:
-    return msgspec.defstruct(name, list(fields), bases=(base,), namespace=constants, module=__name__)

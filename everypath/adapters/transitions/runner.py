@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from everypath.adapters.transitions import objects
 from everypath.adapters.transitions.memory import Reading, Saved
 from everypath.adapters.transitions.objects import CaptureError, is_a, name_of
-from everypath.adapters.transitions.outline import ModelState, Outline
+from everypath.adapters.transitions.outline import Outline
 from everypath.adapters.transitions.sentry import Sentry, Stopped
 from everypath.adapters.transitions.stand_ins import Choices, Ignored, Patch, Supplied, patched
 from everypath.adapters.transitions.states import RETRIES, TIMEOUTS, States, retry_counts
@@ -69,7 +69,7 @@ class Runner:
         self._owned: dict[int, object] = {}
         self.refusal: CaptureError | None = None
         """Why it cannot be run at all. It can still be drawn."""
-        self.initial: ModelState
+        self.initial: State
         self._surroundings: Surroundings
         try:
             with _LOCK, patched(self._patches):

@@ -9,7 +9,7 @@ import msgspec
 from everypath.adapters.transitions import objects
 from everypath.adapters.transitions.memory import Reading, Saved
 from everypath.adapters.transitions.objects import CaptureError, is_a
-from everypath.adapters.transitions.outline import ModelState, Outline
+from everypath.adapters.transitions.outline import Outline
 from everypath.checker.limits import CutShort
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import State
@@ -33,7 +33,7 @@ class States:
         self._defaults = {name: _class_default(type(model), name) for name in self._names}
         self._known = {*self._names, *supplied, outline.attribute, *objects.bookkeeping(type(model))}  # type: ignore[arg-type]
         self._bindings = {name: v for name, v in objects.namespace(model).items() if objects.bound_machine(v)}
-        self._states: dict[Hashable, ModelState] = {}
+        self._states: dict[Hashable, State] = {}
         self._saved: dict[State, Saved] = {}
         self._values: dict[str, set[Hashable]] = defaultdict(set)
         self.shared: list[object] = []
@@ -65,7 +65,7 @@ class States:
             reading.read(value, "an object that the model shared")
         return reading, values, keys
 
-    def capture(self, outside: Container[int]) -> tuple[ModelState, Reading]:
+    def capture(self, outside: Container[int]) -> tuple[State, Reading]:
         outline = self._outline
         reading, values, keys = self.read(outside)
         position = getattr(self._model, outline.attribute)
@@ -81,7 +81,7 @@ class States:
             self._saved[state] = reading.saved()
         return self._states[key], reading
 
-    def unknown(self) -> ModelState:
+    def unknown(self) -> State:
         """A state to start in, if the real one cannot be read."""
         outline = self._outline
         position = getattr(self._model, outline.attribute)
