@@ -1,6 +1,6 @@
 """The untimed checker beside tuned SPIN. It needs `spin` and `gcc`.
 
-    python benchmarks/checker.py                  # every section; about ten minutes
+    python benchmarks/checker.py                  # every section; ten minutes or more
     python benchmarks/checker.py large liveness   # only these
 
 Each figure is the CPU time of whole processes, start-up included, and the best of `--repeat` runs.
