@@ -135,7 +135,8 @@ def greet(state: Handshaking, event: Initialized) -> Next[Ready, ConfirmHandshak
 
 @child.on
 def fail_handshake(state: Handshaking, event: HandshakeFailed) -> Next[StdinClosed, ShutDown]:
-    return shut_down(state, event.failure)
+    """To its runs the child is lost. A timeout would tell them that their thread may be open."""
+    return shut_down(state, Failure("lost", event.failure))
 
 
 # Serving

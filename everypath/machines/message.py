@@ -140,7 +140,7 @@ def never_sent(state: Absent, event: RunOver) -> Next[Over, Receipt]:
 
 @message.on
 def lose_sight(state: Sent, event: RunOver) -> Next[Over, Receipt]:
-    return Over(), Receipt(event.message, "unknown", event.failure)
+    return Over(), Receipt(event.message, "unknown", event.failure or STOPPED)
 
 
 @message.on
@@ -191,7 +191,7 @@ def ask_for_answer(state: Unanswered, event: LastCall) -> Next[Over, SteerOver |
 
 @message.on
 def give_up(state: Sent, event: LastCall) -> Next[Reported | Over, Ends]:
-    return report(state.note, "unknown")
+    return report(state.note, "unknown", event.failure or STOPPED)
 
 
 # The evidence

@@ -106,7 +106,7 @@ def admit_again(state: Serving, event: Freed) -> Next[Serving, Admit]:
 @outbox.on(when=current)
 def finish(state: Serving, event: RunOver) -> Next[Sorting | NoTurn | Empty, LastCall | Admit]:
     sorting = Sorting(state.waiting, state.steers)
-    calls = [LastCall(event.thread, message) for message in state.steers]
+    calls = [LastCall(event.thread, message, event.failure) for message in state.steers]
     return (sorting, *calls) if calls else go_on(sorting, event.thread)
 
 

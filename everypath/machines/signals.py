@@ -324,6 +324,8 @@ class Wake(OfMessage):
 class LastCall(OfMessage):
     """The run that it was meant for has ended."""
 
+    failure: Failure | None = None
+
 
 class LeaveLane(OfMessage): ...
 

@@ -1,5 +1,7 @@
 """From Codex's errors to the causes that the machines know, and from those to exceptions."""
 
+import re
+
 from everypath.adapters.codex import errors, events
 from everypath.adapters.codex.errors import CodexError
 from everypath.adapters.codex.responses import TurnSnapshot
@@ -9,6 +11,10 @@ from everypath.machines.terms import Cause, Failure
 OVERLOADED = -32001
 _STDERR_LINES = 5
 _STDERR_CHARACTERS = 1000
+# Colour and title sequences, and whatever else a terminal would obey.
+_CONTROL = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+# With RUST_BACKTRACE set, these follow the cause and would crowd it out.
+_BACKTRACE = r"(?im)^stack backtrace:$(?:\n +(?:\d+:|at) .*)*"
 
 # Codex gives all of these one code, so only the English tells them apart.
 _PHRASES: dict[str, Cause] = {
@@ -43,18 +49,21 @@ def classify(method: str, error: RpcError) -> Failure:
 def exception(failure: Failure, stderr: bytes) -> CodexError:
     """A new exception each time, since several runs can share one failure."""
     error = _describe(failure)
-    error.stderr = error.stderr or stderr.decode(errors="replace")
-    if isinstance(error, errors.ConnectionLost | errors.NoAnswer | errors.ProtocolError) and error.stderr.strip():
-        last = " | ".join(error.stderr.strip().split("\n")[-_STDERR_LINES:])[-_STDERR_CHARACTERS:]
-        error.args = (f"{error}. It last wrote: {last}",)
+    error.stderr = re.sub(_CONTROL, "", error.stderr or stderr.decode(errors="replace"))
+    lines = [line for line in map(str.strip, re.sub(_BACKTRACE, "", error.stderr).split("\n")) if line]
+    if isinstance(error, errors.ConnectionLost | errors.NoAnswer | errors.ProtocolError) and lines:
+        error.args = (f"{error}. It last wrote: {' | '.join(lines[-_STDERR_LINES:])[-_STDERR_CHARACTERS:]}",)
     return error
 
 
 def _describe(failure: Failure) -> CodexError:
     detail = failure.detail
+    if isinstance(detail, Failure):
+        return _describe(detail)
     if isinstance(detail, CodexError):
         twin = type(detail)(*detail.args)
         vars(twin).update(vars(detail))
+        twin.__cause__ = detail.__cause__
         return twin
     match failure.cause:
         case "turn":
