@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from everypath.adapters.codex.cards import Card
 from everypath.adapters.codex.client import AsyncCodex, Setup, Tool
-from everypath.adapters.codex.errors import ClientClosed, CodexError
+from everypath.adapters.codex.errors import CodexError
 from everypath.adapters.codex.events import Event
 from everypath.adapters.codex.inputs import Prompt
 from everypath.adapters.codex.options import Options
@@ -35,15 +35,6 @@ class _Blocking(Generic[A]):
     def __repr__(self) -> str:
         return repr(self._inner)
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        if not self._portal.loop.is_closed():
-            return self._portal.wait(work)
-        try:  # What had ended by the close has its answer at once.
-            work.send(None)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        raise ClientClosed("the client is closed")
-
     def _read(self, stream: Stream, on_interrupt: Callable[[], object]) -> Iterator[Event]:
         ready = stream.ready
         while True:
@@ -51,7 +42,8 @@ class _Blocking(Generic[A]):
                 while True:
                     yield ready.popleft()
             try:
-                if not self._wait(stream.refill()):
+                self._portal.check_may_block()
+                if not (stream.refill_here() or self._portal.wait(stream.refill)):
                     return
             except KeyboardInterrupt:
                 on_interrupt()
@@ -61,7 +53,7 @@ class _Blocking(Generic[A]):
 def _blocks(method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[_Blocking[A], P], T]:
     @wraps(method)
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._wait(method(self._inner, *args, **kwargs))
+        return self._portal.wait(partial(method, self._inner, *args, **kwargs))
 
     return call
 
@@ -90,11 +82,11 @@ class Receipt(_Blocking[AsyncReceipt]):
         return self._inner.reason
 
     def own_run(self) -> "Run | None":
-        run = self._wait(self._inner.own_run())
+        run = self._portal.wait(self._inner.own_run)
         return Run(run, self._portal) if run else None
 
     def send_now(self) -> "Run | None":
-        run = self._wait(self._inner.send_now())
+        run = self._portal.wait(self._inner.send_now)
         return Run(run, self._portal) if run else None
 
 
@@ -122,7 +114,7 @@ class Run(_Blocking[AsyncRun]):
 
     def result(self) -> RunResult:
         """Wait for the end. Raises if the run failed."""
-        return self._wait(self._inner._succeed())
+        return self._portal.wait(self._inner._succeed)
 
     def steer(self, prompt: Prompt, **options: Unpack[Options]) -> Receipt:
         return Receipt(self._inner.steer(prompt, **options), self._portal)
@@ -168,7 +160,7 @@ class Thread(_Blocking[AsyncThread]):
         return Watch(self._inner.watch(), self._portal)
 
     def fork(self) -> "Thread":
-        return Thread(self._wait(self._inner.fork()), self._portal)
+        return Thread(self._portal.wait(self._inner.fork), self._portal)
 
 
 class Codex(_Blocking[AsyncCodex]):

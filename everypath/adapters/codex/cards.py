@@ -109,6 +109,8 @@ class Desk:
         return True
 
     def shut(self) -> None:
+        for card in list(self.cards.values()):
+            self.close(CloseCard(card._asked, "child ended"))
         self._workers.close()
         for task in self._tasks:
             task.cancel()
@@ -133,10 +135,14 @@ class Desk:
                 _log.exception("the handler of %r raised, so it is declined", card)
             finally:
                 self._settle(card, verdict)
+                task.remove_done_callback(self._tasks.discard)  # It would cost a turn of the loop.
+                self._tasks.discard(task)
 
         card._task = task = self.portal.loop.create_task(ask())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        if card.closed:  # While its handler was on a thread.
+            self.portal.loop.call_soon(task.cancel)
 
     def _settle(self, card: Card, verdict: Verdict) -> None:
         if verdict is LATER or card.closed:

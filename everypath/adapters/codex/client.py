@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Self, TypeVar, Unpack
 
@@ -12,7 +13,7 @@ from everypath.adapters.codex.answers import Answer
 from everypath.adapters.codex.cards import Card
 from everypath.adapters.codex.connection import Pipes
 from everypath.adapters.codex.engine import Engine
-from everypath.adapters.codex.errors import ClientClosed, NotSignedIn
+from everypath.adapters.codex.errors import ClientClosed, CodexError, NotSignedIn
 from everypath.adapters.codex.events import LoginCompleted
 from everypath.adapters.codex.executable import find_codex
 from everypath.adapters.codex.inputs import frozen_json
@@ -29,7 +30,7 @@ from everypath.machines.client import client
 from everypath.machines.goal_chain import LOOKS
 from everypath.machines.reconnect import IN_A_ROW
 
-T = TypeVar("T")
+T = TypeVar("T", ThreadInfo, Model)
 
 _system = cache(client)
 
@@ -69,9 +70,14 @@ class AsyncCodex:
         if isinstance(config, str | Mapping):
             raise TypeError("config is a list of 'key=value' settings, as for `codex -c`")
         # Without this setting, Codex keeps a thread and its writer lock for a minute after its last run.
-        flags = [part for setting in (*config, "thread_unload_delay_secs=0") for part in ("-c", setting)]
+        settings = [*(_for_exec("a setting in config", one) for one in config), "thread_unload_delay_secs=0"]
+        flags = [part for setting in settings for part in ("-c", setting)]
         given = {**(os.environ if setup.pop("inherit_env", True) else {}), **(setup.pop("env", None) or {})}
-        env = {name: value for name, value in given.items() if value is not None}
+        env = {
+            _for_exec("a name in env", name, "="): _for_exec(f"env[{name!r}]", value)
+            for name, value in given.items()
+            if value is not None
+        }
         self._start: Callable[..., Pipes] = partial(Process, [self.executable, *flags, "app-server"], env)
         system = _system(
             _count("retries", setup.pop("retries", RETRIES), 0),
@@ -154,14 +160,17 @@ class AsyncCodex:
 
     async def request(self, method: str, params: object = None) -> Any:
         """The result of any method of Codex's. Nothing that it starts is a run, so nothing stops it."""
-        frozen_json(method, "the method")
+        if not isinstance(method, str):
+            raise TypeError(f"a method is a name such as 'thread/list', not {method!r}")
+        method = decode_json(frozen_json(method, "the method"))
         return decode_json(await self._ask(method, {} if params is None else params))
 
     async def threads(
         self, *, cwd: StrPath | None = None, search: str | None = None, archived: bool = False, limit: int | None = None
     ) -> list[ThreadInfo]:
         """The saved threads, newest first, without subagents."""
-        params = {"cwd": cwd and os.path.abspath(cwd), "searchTerm": search, "archived": archived}
+        params = {"cwd": cwd and os.path.abspath(os.path.expanduser(cwd)), "searchTerm": search, "archived": archived}
+        limit = None if limit is None else _count("limit", limit, 0)
         return await self._list("thread/list", ThreadInfo, params, limit)
 
     async def models(self) -> list[Model]:
@@ -178,14 +187,18 @@ class AsyncCodex:
         with self.watch() as watch:
             result = await self._ask("account/login/start", {"type": "chatgptDeviceCode" if device_code else "chatgpt"})
             prompt = responses.read(result, LoginPrompt, "account/login/start")
-            show(prompt)
             self._engine.watches.end_with_child(watch)
-            async for event in watch:
-                if isinstance(event, LoginCompleted) and event.login_id == prompt.login_id:
-                    if not event.success:
-                        raise NotSignedIn(f"the login failed: {event.error}")
-                    return
-        raise NotSignedIn("Codex ended before the login did")
+            try:
+                show(prompt)
+                end = await _end_of(prompt, watch)
+            except BaseException:  # Or the prompt would still sign in whoever follows it.
+                with suppress(CodexError):
+                    await self._ask("account/login/cancel", {"loginId": prompt.login_id})
+                raise
+        if end is None:
+            raise NotSignedIn("Codex ended before the login did")
+        if not end.success:
+            raise NotSignedIn(f"the login failed: {end.error}")
 
     async def logout(self) -> None:
         await self._engine.ask("account/logout", None)
@@ -202,15 +215,34 @@ class AsyncCodex:
     async def _list(
         self, method: str, kind: type[T], params: Mapping[str, object], limit: int | None = None
     ) -> list[T]:
-        found: list[T] = []
+        found: dict[str, T] = {}  # A thread that was rolled back has several files, and can be listed once for each.
         cursor = None
         while limit is None or len(found) < limit:
             result = await self._ask(method, {**params, "cursor": cursor, "limit": min(limit or 100, 100)})
-            page = responses.read(result, Page[kind], method)  # type: ignore[valid-type]
-            found += page.data
+            page: Page[T] = responses.read(result, Page[kind], method)  # type: ignore[valid-type]
+            for one in page.data:
+                found.setdefault(one.id, one)
             if not (cursor := page.next_cursor) or not page.data:
                 break
-        return found[:limit]
+        return list(found.values())[:limit]
+
+
+async def _end_of(prompt: LoginPrompt, watch: AsyncWatch) -> LoginCompleted | None:
+    async for event in watch:
+        if isinstance(event, LoginCompleted) and event.login_id == prompt.login_id:
+            return event
+    return None
+
+
+def _for_exec(what: str, value: object, forbidden: str = "") -> str:
+    """Refused here rather than when Codex starts. The error leaves out the value, which may be a secret."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be text, not {type(value).__name__}")
+    for character in "\0" + forbidden:
+        if character in text:
+            raise ValueError(f"{what} cannot hold {character!r}")
+    return text
 
 
 def _count(name: str, value: object, least: int) -> int:

@@ -28,6 +28,7 @@ from everypath.runtime.values import Event
 IN_FLIGHT = 96
 """Codex queues 128 requests, and past that refuses them, or even drops the refusal."""
 _PATIENCE = 1.0
+_DROPPED_AFTER = 30.0
 
 
 class Pipes(Protocol):
@@ -58,7 +59,9 @@ class Connection:
         self._directory, self._order_of = directory, order_of
         self._ids = count(1)
         self._pending: dict[RequestId, tuple[machines.Request, str, Exchange]] = {}
-        self._held: deque[bytes] = deque()
+        self._held: deque[tuple[RequestId, bytes]] = deque()
+        self._in_flight: dict[RequestId, float] = {}
+        self._loop = asyncio.get_running_loop()
         self._nudge: asyncio.TimerHandle | None = None
         self._opened: dict[str, ThreadEntry] = {}
         self._patches: dict[tuple[str | None, str | None], dict[str, tuple[Change, ...]]] = {}
@@ -111,7 +114,7 @@ class Connection:
             match params:
                 case {"threadId": str(thread), "clientUserMessageId": str(message), "input": Raw() as content}:
                     self._rollouts.sent(thread, message, content)
-            self._held.append(wire.encode_request(id, method, params))
+            self._held.append((id, wire.encode_request(id, method, params)))
             self._release()
             return
         if isinstance(result, machines.TurnFound) and isinstance(result.snapshot, TurnSnapshot):
@@ -121,11 +124,15 @@ class Connection:
 
     def _release(self, at_least: int = 0) -> None:
         """Write the requests that there is room for. To the machines, waiting here is like a slow pipe."""
-        room = max(IN_FLIGHT - (len(self._pending) - len(self._held)), at_least)
-        for _ in range(min(room, len(self._held))):
-            self._write(self._held.popleft())
+        now = self._loop.time()
+        if len(self._in_flight) >= IN_FLIGHT:
+            self._in_flight = {id: sent for id, sent in self._in_flight.items() if now - sent < _DROPPED_AFTER}
+        for _ in range(min(max(IN_FLIGHT - len(self._in_flight), at_least), len(self._held))):
+            id, line = self._held.popleft()
+            self._in_flight[id] = now
+            self._write(line)
         if self._held and self._nudge is None:
-            self._nudge = asyncio.get_running_loop().call_later(_PATIENCE, self._lose_patience)
+            self._nudge = self._loop.call_later(_PATIENCE, self._lose_patience)
 
     def _lose_patience(self) -> None:
         """Requests that are never answered must not hold up the others for ever."""
@@ -175,6 +182,7 @@ class Connection:
             self._send(asked(request, self._child, request.thread and self._directory.key(request.thread)))
         elif message is not None and message.id in self._pending:
             call, method, steps = self._pending.pop(message.id)
+            self._in_flight.pop(message.id, None)
             self._release()
             if isinstance(call, machines.OpenThread):
                 self._rollouts.opened(message.result)

@@ -29,6 +29,8 @@ class Order(Struct):
     method: str = ""
     params: Mapping[str, object] | Raw | None = None
     """Those of a goal, a chore or an errand."""
+    workspace: Mapping[str, object] | None = None
+    """The user's settings for that sandbox, if a turn has to change to it."""
 
 
 class Directory:
@@ -40,7 +42,7 @@ class Directory:
         self._numbers = count(1)
 
     def entry(self, id: str | None = None, *, forked_from: str | None = None) -> ThreadEntry:
-        if id is not None and (known := self._by_id.get(id)):
+        if id is not None and (known := self._by_id.get(id := _canonical(id))):
             return known
         entry = ThreadEntry(id or f"new thread {next(self._numbers)}", id, forked_from)
         self._by_key[entry.key] = entry
@@ -56,6 +58,16 @@ class Directory:
 
     def id(self, key: str) -> str | None:
         return entry.id if (entry := self._by_key.get(key)) else key
+
+
+def _canonical(id: str) -> str:
+    """Codex takes any spelling of a UUID, and two spellings must not get two leases (O1)."""
+    from uuid import UUID  # slow to import
+
+    try:
+        return str(UUID(id.strip()))
+    except ValueError:
+        return id
 
 
 def new_id() -> str:

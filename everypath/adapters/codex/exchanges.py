@@ -13,7 +13,7 @@ from everypath import __version__
 from everypath.adapters.codex import responses
 from everypath.adapters.codex.directory import Directory, Order
 from everypath.adapters.codex.responses import TurnSnapshot
-from everypath.adapters.codex.shapes import decode_json, variant
+from everypath.adapters.codex.shapes import decode_json, object_at, variant
 from everypath.machines import wire
 from everypath.machines.terms import Access, Failure, TurnStatus
 
@@ -25,6 +25,12 @@ _ACCESS: dict[Access, tuple[str, str, str]] = {
     "read-only": ("on-request", "read-only", "readOnly"),
     "workspace": ("on-request", "workspace-write", "workspaceWrite"),
     "unrestricted": ("never", "danger-full-access", "dangerFullAccess"),
+}
+_WORKSPACE = {
+    "writable_roots": "writableRoots",
+    "network_access": "networkAccess",
+    "exclude_slash_tmp": "excludeSlashTmp",
+    "exclude_tmpdir_env_var": "excludeTmpdirEnvVar",
 }
 _DETACHED: dict[str, Literal["detached", "applied"]] = {
     "detachedForReplay": "detached",
@@ -99,7 +105,21 @@ def _open(request: wire.OpenThread, order: Order, directory: Directory) -> Excha
     opened = responses.opened_thread(result)
     if entry.id == before:  # If not, this is a late answer, and another run has made the thread since.
         directory.name(entry, opened.thread)
+    if request.access == "workspace" != access_of(opened):
+        order.workspace = yield from _workspace(opened.cwd, params.get("config"))
     return wire.ThreadOpened(request.child, request.run, request.thread, access_of(opened))
+
+
+def _workspace(cwd: str | None, overrides: object) -> Generator[Call, Raw, dict[str, object]]:
+    """A loaded thread changes its sandbox only with a turn, and there Codex ignores the user's settings for it."""
+    table = "sandbox_workspace_write"
+    try:
+        config = object_at(decode_json((yield "config/read", {"cwd": cwd})), "config")
+    except Refused:
+        return {"excludeSlashTmp": True, "excludeTmpdirEnvVar": True}  # No setting can be narrower.
+    settings = object_at(config, table) | object_at(overrides, table)
+    dotted = overrides if isinstance(overrides, dict) else {}
+    return _given(**{name: dotted.get(f"{table}.{key}", settings.get(key)) for key, name in _WORKSPACE.items()})
 
 
 def _about_thread(request: wire.Request, thread: dict[str, Any], order_of: Callable[[str], Order]) -> Exchange:
@@ -186,7 +206,8 @@ def _turn_params(request: wire.StartTurn, order: Order) -> dict[str, object]:
     params |= _given(input=order.content, clientUserMessageId=request.run) if request.has_message else _given(input=[])
     if request.override:
         policy, _, sandbox = _ACCESS[request.override]
-        params |= {"approvalPolicy": policy, "approvalsReviewer": "user", "sandboxPolicy": {"type": sandbox}}
+        box = {"type": sandbox, **(order.workspace or {})}
+        params |= {"approvalPolicy": policy, "approvalsReviewer": "user", "sandboxPolicy": box}
     return params
 
 

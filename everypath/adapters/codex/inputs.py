@@ -1,7 +1,7 @@
 """What a message can hold."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import msgspec
@@ -37,9 +37,19 @@ def encode_prompt(prompt: Prompt) -> Raw:
 def frozen_json(value: object, what: str) -> Raw:
     """Encode now, so that the caller gets the error, and later changes to the value are not sent."""
     try:
-        return Raw(msgspec.json.encode(value, enc_hook=os.fspath))
-    except (TypeError, UnicodeEncodeError) as error:
+        return Raw(msgspec.json.encode(value, enc_hook=_plain))
+    except (TypeError, UnicodeEncodeError, RecursionError) as error:
         raise ValueError(f"{what} cannot be sent as JSON: {error}") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str):  # a subclass, such as `Secret`
+        return str.__str__(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
 def _part(part: object) -> dict[str, str]:

@@ -12,7 +12,7 @@ from msgspec import ValidationError, convert
 from everypath.adapters.codex import events
 from everypath.adapters.codex.events import Event, Failure
 from everypath.adapters.codex.items import parse_item
-from everypath.adapters.codex.shapes import text_at, variant
+from everypath.adapters.codex.shapes import object_at, text_at, variant
 
 _Params = dict[str, Any]
 _AnyEvent = TypeVar("_AnyEvent", bound=Event)
@@ -25,7 +25,7 @@ def parse_event(method: str, params: Any) -> Event:
             return build(params)
         except ValidationError:
             pass
-    thread = text_at(params, "threadId") or text_at(_object_at(params, "thread"), "id")
+    thread = text_at(params, "threadId") or text_at(object_at(params, "thread"), "id")
     return events.UnknownEvent(thread=thread, turn=text_at(params, "turnId"), method=method, params=params)
 
 
@@ -40,21 +40,16 @@ def parse_failure(raw: Any) -> Failure:
     )
 
 
-def _object_at(params: Any, key: str) -> _Params:
-    found = params.get(key) if isinstance(params, dict) else None
-    return found if isinstance(found, dict) else {}
-
-
 def _build(event: type[_AnyEvent], params: _Params, **overrides: Any) -> _AnyEvent:
     return convert(params | overrides, event)
 
 
 def _turn_started(params: _Params) -> Event:
-    return _build(events.TurnStarted, params, turnId=_object_at(params, "turn").get("id"))
+    return _build(events.TurnStarted, params, turnId=object_at(params, "turn").get("id"))
 
 
 def _turn_completed(params: _Params) -> Event:
-    turn = _object_at(params, "turn")
+    turn = object_at(params, "turn")
     error = None if turn.get("error") is None else parse_failure(turn["error"])
     return _build(events.TurnCompleted, params, turnId=turn.get("id"), status=variant(turn.get("status")), error=error)
 
@@ -64,7 +59,7 @@ def _turn_error(params: _Params) -> Event:
 
 
 def _status_changed(params: _Params) -> Event:
-    flags = _object_at(params, "status").get("activeFlags")
+    flags = object_at(params, "status").get("activeFlags")
     names = [variant(flag) for flag in flags] if isinstance(flags, list) else []
     return _build(events.ThreadStatusChanged, params, status=variant(params.get("status")), flags=names)
 
@@ -75,7 +70,7 @@ def _item_event(event: type[events.ItemStarted | events.ItemCompleted], params: 
 
 
 def _usage_updated(params: _Params) -> Event:
-    return convert(_object_at(params, "tokenUsage") | params, events.UsageUpdated)
+    return convert(object_at(params, "tokenUsage") | params, events.UsageUpdated)
 
 
 def _notice(kind: str, params: _Params) -> Event:

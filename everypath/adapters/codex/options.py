@@ -1,10 +1,11 @@
 """The settings of a run. The client and the thread take the same ones, as defaults."""
 
-import math
+import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, cast, get_args
 
 from everypath.adapters.codex.inputs import frozen_json
+from everypath.adapters.codex.shapes import decode_json
 from everypath.machines.terms import Access
 
 if TYPE_CHECKING:
@@ -22,7 +23,11 @@ class Options(TypedDict, total=False):
     keep_loaded: bool
 
 
+_KINDS = {"model": str, "effort": str, "output_schema": Mapping, "keep_loaded": bool}
+
+
 def merge(defaults: Options, given: Options) -> Options:
+    merged: Any = {**defaults, **given}
     for name, value in given.items():
         if name not in Options.__annotations__:
             raise TypeError(f"there is no option {name!r}, only {', '.join(Options.__annotations__)}")
@@ -34,10 +39,12 @@ def merge(defaults: Options, given: Options) -> Options:
             raise TypeError(f"on_request must be a function that takes a card, not {value!r}")
         if name in ("timeout", "card_timeout") and not _is_duration(value):
             raise ValueError(f"{name} must be a finite number of seconds above 0, or None; not {value!r}")
-        if name in ("model", "effort", "output_schema"):
-            frozen_json(value, name)
-    return {**defaults, **given}
+        if kind := _KINDS.get(name):
+            if not isinstance(value, kind):
+                raise TypeError(f"{name} must be a {kind.__name__}, not {value!r}")
+            merged[name] = decode_json(frozen_json(value, name))
+    return cast(Options, merged)
 
 
 def _is_duration(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= sys.float_info.max

@@ -33,28 +33,39 @@ class Portal:
         async def there() -> T:
             return function(*args)
 
-        return self.wait(there())
+        return self.wait(there)
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def check_may_block(self) -> None:
+        if threading.get_ident() == self._home and not self.loop.is_closed():
+            raise RuntimeError("this call blocks, so it cannot be made from an async handler; use a plain one")
+
+    def wait(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Block until the work is done. Ctrl-C cancels it."""
+        self.check_may_block()
+        work = start()
         try:
-            if threading.get_ident() == self._home:
-                raise RuntimeError("this call blocks, so it cannot be made from an async handler; use a plain one")
-            if self.loop.is_closed():
-                raise ClientClosed("the client is closed")
             future = asyncio.run_coroutine_threadsafe(work, self.loop)
-        except BaseException:
-            work.close()
-            raise
+        except RuntimeError:
+            return _without_loop(work)
         try:
-            # A loop that stops never runs what it was last given.
+            # A loop that stops cancels what it was last given, or never runs it.
             while not concurrent.futures.wait([future], _POLL).done:
                 if self.loop.is_closed():
-                    raise ClientClosed("the client is closed")
-            return future.result()
-        except concurrent.futures.CancelledError:
-            raise ClientClosed("the client is closed") from None
+                    with suppress(RuntimeError):
+                        future.cancel()
+                    work.close()
+                    break
         except BaseException:
             with suppress(RuntimeError):
                 future.cancel()
             raise
+        return _without_loop(start()) if future.cancelled() else future.result()
+
+
+def _without_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Closing has ended every run and every wait, so each call has its answer, or its error, at once."""
+    try:
+        work.send(None)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+    raise ClientClosed("the client is closed")

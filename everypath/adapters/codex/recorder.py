@@ -4,6 +4,7 @@ import time
 
 import msgspec
 
+from everypath.adapters.codex.errors import CodexError
 from everypath.adapters.codex.shapes import UNREADABLE, decode_json
 from everypath.adapters.private_files import Log, StrPath
 
@@ -14,13 +15,18 @@ _WITHHELD = {"withheld": True}
 
 
 class Recorder:
+    """If a line cannot be written, the recording stops there and the client carries on; `close` raises the error."""
+
     def __init__(self, path: StrPath) -> None:
         self._log = Log(path)
         self._start = time.monotonic()
-        self._first = True
+        self._first = self._open = True
+        self._failure: OSError | None = None
         self._secret: set[tuple[int, str, str]] = set()
 
     def write(self, process: int, direction: str, line: bytes) -> None:
+        if self._failure or not self._open:
+            return
         try:
             message = decode_json(line)
         except UNREADABLE:
@@ -39,7 +45,13 @@ class Recorder:
         row |= {"proc": process} if process > 1 else {}
         row |= {"version": VERSION} if self._first else {}
         self._first = False
-        self._log.write(msgspec.json.encode(row) + b"\n")
+        try:
+            self._log.write(msgspec.json.encode(row) + b"\n")
+        except OSError as error:
+            self._failure = error
 
     def close(self) -> None:
+        self._open = False
         self._log.close()
+        if self._failure:
+            raise CodexError(f"the recording stops early: {self._failure}") from self._failure

@@ -22,6 +22,7 @@ class OpenedThread(Struct, frozen=True):
     approval_policy: str
     approvals_reviewer: str
     sandbox: str
+    cwd: str | None = None
 
 
 class TurnSnapshot(Struct, frozen=True):
@@ -124,6 +125,7 @@ class _ThreadResult(Shape, frozen=True):
     approval_policy: Any = None
     approvals_reviewer: Any = None
     sandbox: Any = None
+    cwd: str | None = None
 
 
 class _TurnResult(Shape, frozen=True):
@@ -139,7 +141,8 @@ def opened_thread(result: Raw) -> OpenedThread:
     """Read the result of `thread/start` or `thread/resume`."""
     view = read(result, _ThreadResult, "thread/start or thread/resume")
     settings = (view.thread.status, view.approval_policy, view.approvals_reviewer, view.sandbox)
-    return OpenedThread(view.thread.id, *map(variant, settings))
+    status, policy, reviewer, sandbox = map(variant, settings)
+    return OpenedThread(view.thread.id, status, policy, reviewer, sandbox, view.cwd)
 
 
 def started_turn(result: Raw) -> str:

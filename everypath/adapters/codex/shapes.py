@@ -29,3 +29,9 @@ def text_at(value: Any, key: str) -> str | None:
     """The string under `key`, if `value` is an object that has one."""
     found = value.get(key) if isinstance(value, dict) else None
     return found if isinstance(found, str) else None
+
+
+def object_at(value: Any, key: str) -> dict[str, Any]:
+    """The object under `key`, or an empty one."""
+    found = value.get(key) if isinstance(value, dict) else None
+    return found if isinstance(found, dict) else {}

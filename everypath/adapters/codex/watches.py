@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Self
 
 from everypath.adapters.codex.directory import ThreadEntry
+from everypath.adapters.codex.errors import ClientClosed
 from everypath.adapters.codex.events import Event
 from everypath.adapters.codex.portal import Portal
 from everypath.adapters.codex.stream import Stream
@@ -15,8 +16,11 @@ class Watches:
         self.portal, self.buffer = portal, buffer
         self._by_thread: dict[str, set[AsyncWatch]] = {}
         self._mortal: set[AsyncWatch] = set()
+        self._closed = False
 
     def add(self, watch: "AsyncWatch") -> None:
+        if self._closed:
+            raise ClientClosed("the client is closed")
         self._by_thread.setdefault(watch._key, set()).add(watch)
 
     def remove(self, watch: "AsyncWatch") -> None:
@@ -42,6 +46,7 @@ class Watches:
                 watch._stream.push(batch.events, batch.size)
 
     def close(self) -> None:
+        self._closed = True
         for watch in [watch for watchers in self._by_thread.values() for watch in watchers]:
             self.remove(watch)
 
@@ -53,7 +58,6 @@ class AsyncWatch:
         self._watches, self._thread = watches, thread
         self._key = thread.key if thread else ""
         self._stream = Stream(watches.buffer)
-        self._closed = False
         watches.portal.call(watches.add, self)
 
     def __aiter__(self) -> AsyncIterator[Event]:
@@ -66,6 +70,4 @@ class AsyncWatch:
         self.close()
 
     def close(self) -> None:
-        if not self._closed and not self._watches.portal.loop.is_closed():
-            self._closed = True
-            self._watches.portal.call(self._watches.remove, self)
+        self._watches.portal.call(self._watches.remove, self)
