@@ -20,6 +20,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Any, ParamSpec
 
+from everypath.runtime.extras import install_command
+
 P = ParamSpec("P")
 
 _FORMAT = b"everypath kernels 1"
@@ -41,7 +43,7 @@ def load(poll: Callable[[], object]) -> bool:
     with _loading:
         if _engine is None and not problem:
             if find_spec("numba") is None:
-                problem = "numba is missing; install everypath[fast]"
+                problem = f"numba is missing: {install_command('fast')}"
             elif sys.byteorder != "little" or sys.maxsize < 2**32:
                 problem = "the kernels need a little-endian 64-bit processor"
             else:

@@ -11,9 +11,10 @@ from io import StringIO
 from everypath.checker.values import printable
 from everypath.cli.exits import Exit, UsageError
 from everypath.cli.screen import BOLD, GREEN, Screen
+from everypath.runtime.extras import install_command
 from everypath.specs import QUICK
 
-_NEEDS = {"codex_cli_bin": "the bundled Codex", "pygraphviz": "Graphviz"}
+_NEEDS = {"codex_cli_bin": ("codex", "the bundled Codex"), "pygraphviz": ("draw", "Graphviz")}
 
 
 class DemoFailed(Exception):
@@ -25,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> Exit:
-    if missing := [what for module, what in _NEEDS.items() if find_spec(module) is None]:
-        raise UsageError(f"the demo needs {' and '.join(missing)}: pip install 'everypath[all]'")
+    if missing := dict(need for module, need in _NEEDS.items() if find_spec(module) is None):
+        raise UsageError(f"the demo needs {' and '.join(missing.values())}: {install_command(*missing)}")
     from everypath.adapters.codex import CodexError
     from everypath.cli.demo_turns import drive_codex
 

@@ -17,6 +17,7 @@ from everypath.cli.exits import UsageError
 from everypath.cli.jobs import Job
 from everypath.cli.status import StatusLine
 from everypath.cli.worker import LostError, Order, digest, run_apart
+from everypath.runtime.extras import install_command
 from everypath.runtime.values import replace
 
 Work: TypeAlias = Sequence[tuple[Job, Spec]]
@@ -72,7 +73,7 @@ def run_on_cluster(work: Work, address: str, status: StatusLine) -> Generator[Re
     try:
         import distributed
     except ImportError:
-        raise UsageError("--cluster needs Dask: pip install 'everypath[cluster]'") from None
+        raise UsageError(f"--cluster needs Dask: {install_command('cluster')}") from None
     try:
         client = distributed.Client(address)
     except (OSError, ValueError, RuntimeError) as error:

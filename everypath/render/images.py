@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from everypath.render.palette import STYLE
 from everypath.runtime.errors import EverypathError
+from everypath.runtime.extras import install_command
 from everypath.runtime.values import Value
 
 MAX_NODES = 5000
@@ -53,7 +54,7 @@ def _lay_out(graph: Graph, format: str, **attributes: object) -> bytes:
     try:
         from pygraphviz import AGraph
     except ImportError as error:
-        raise DrawingError("SVG and PNG need Graphviz: pip install 'everypath[draw]'") from error
+        raise DrawingError(f"SVG and PNG need Graphviz: {install_command('draw')}") from error
     drawing = AGraph(string=graph.source)
     drawing.graph_attr.update(attributes, **({"mclimit": 0.2, "nslimit": 0.5} if graph.nodes > _HASTY_FROM else {}))
     with _quietly():

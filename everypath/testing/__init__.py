@@ -18,7 +18,12 @@ else:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
+        from importlib.util import find_spec
+
+        from everypath.runtime.extras import install_command
 
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "stateful" and find_spec("hypothesis") is None:
+            raise ModuleNotFoundError(f"`stateful` needs Hypothesis: {install_command('test')}", name="hypothesis")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from everypath.adapters.codex import Card, Run
 from everypath.cli import demo, demo_turns, main
+from everypath.runtime.extras import install_command
 from everypath.specs import BUNDLED
 from everypath.testing import fail
 
@@ -69,4 +70,4 @@ def test_a_turn_that_goes_wrong_fails_it(failure, monkeypatch, owner, name, faul
 def test_a_missing_extra_gets_the_command_that_installs_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "codex_cli_bin", None)
     assert main(["demo"]) == 2
-    assert capsys.readouterr().err == "everypath: the demo needs the bundled Codex: pip install 'everypath[all]'\n"
+    assert capsys.readouterr().err == f"everypath: the demo needs the bundled Codex: {install_command('codex')}\n"

@@ -53,7 +53,7 @@ def test_the_error_names_the_cause_in_one_line(folder, given, cause):
 
 def test_with_no_codex_at_all_the_error_names_the_extra(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "codex_cli_bin", None)
-    with pytest.raises(CodexNotFound, match=r"everypath\[codex\]"):
+    with pytest.raises(CodexNotFound, match=r"pip install .*openai-codex-cli-bin"):
         find_codex(None)
 
 

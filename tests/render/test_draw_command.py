@@ -12,6 +12,7 @@ from everypath import Driver, check
 from everypath.checker.saved import Saved
 from everypath.cli import main
 from everypath.render import images
+from everypath.runtime.extras import install_command
 
 SOURCE = """
 from everypath import *
@@ -95,7 +96,7 @@ def test_check_needs_neither_graphviz_nor_its_fonts_nor_our_line_endings(draw, m
     assert draw("app.py", *ALL, "--check")[0] == 0
     assert draw("app.py", "--out", "new") == (
         2,
-        "everypath: SVG and PNG need Graphviz: pip install 'everypath[draw]'\n",
+        f"everypath: SVG and PNG need Graphviz: {install_command('draw')}\n",
     )
     assert not Path("new").exists()
 

@@ -19,6 +19,7 @@ from transitions.extensions import GraphMachine
 import everypath.machines
 from everypath import Delay, Effect, Event, Machine, Next, RefusedError, State
 from everypath.adapters.transitions import to_transitions
+from everypath.runtime.extras import install_command
 
 MODULES = [
     importlib.import_module(module.name)
@@ -235,4 +236,4 @@ def test_the_library_can_draw_it():
 def test_without_the_library_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['transitions'] = None; import everypath.adapters.transitions"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'everypath[transitions]'" in done.stderr
+    assert install_command("transitions") in done.stderr

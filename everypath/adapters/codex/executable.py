@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from everypath.adapters.codex.errors import CodexNotFound
+from everypath.runtime.extras import install_command
 
 
 def find_codex(executable: str | os.PathLike[str] | None = None) -> Path:
@@ -34,10 +35,10 @@ def _bundled() -> str:
         return str(bundled_codex_path())
     except ImportError:
         raise CodexNotFound(
-            "Codex was not found on PATH: install it, or get the bundled one with `pip install 'everypath[codex]'`"
+            f"Codex was not found on PATH. Install it, or get the bundled one: {install_command('codex')}"
         ) from None
     except FileNotFoundError as error:
-        raise CodexNotFound(f"{error}: reinstall the extra 'everypath[codex]'") from None
+        raise CodexNotFound(f"{error}: {install_command('codex', again=True)}") from None
 
 
 def _checked(path: str) -> Path:

@@ -1,10 +1,12 @@
 """Both ways with the `transitions` library: check and draw its machines, and export ours to it."""
 
+from everypath.runtime.extras import install_command
+
 try:
     import transitions  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "this needs the `transitions` library: pip install 'everypath[transitions]'", name="transitions"
+        f"this needs the `transitions` library: {install_command('transitions')}", name="transitions"
     ) from error
 
 from everypath.adapters.transitions.export import Exported, to_transitions
