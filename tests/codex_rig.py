@@ -12,7 +12,7 @@ import psutil
 from everypath.adapters.codex import AsyncCodex, Codex
 from everypath.adapters.codex.executable import find_codex
 from everypath.machines.client import client
-from everypath.testing import ScriptedModel, call, shell
+from everypath.testing import ScriptedModel, call, shell, together
 
 CODEX = find_codex(os.environ.get("EVERYPATH_TEST_CODEX"))
 
@@ -78,10 +78,8 @@ def kill(codex):
     os.killpg(codex.pids[0], signal.SIGKILL)
 
 
-def finish_goal(request):
-    """Newer versions keep the goal's tools in a namespace."""
-    spaces = [tool.get("name") for tool in request.body["tools"] if tool["type"] == "namespace"]
-    return call("update_goal", {"status": "complete"}, namespace="goals" if "goals" in spaces else None)
+# Newer versions keep this tool in a namespace. Each version refuses the other's form, which does no harm.
+FINISH_GOAL = together(*(call("update_goal", {"status": "complete"}, namespace=space) for space in (None, "goals")))
 
 
 def spawn(message):

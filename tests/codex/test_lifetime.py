@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from codex_rig import CODEX, PATIENT, Sleeper, connect, finish_goal, only, real_blocking, until
+from codex_rig import CODEX, FINISH_GOAL, PATIENT, Sleeper, connect, only, real_blocking, until
 
 from everypath.adapters.codex import LATER, CardOpened, ClientClosed, Codex, ItemCompleted, TurnCompleted, TurnFailed
 from everypath.testing import ScriptedModel, fail, hang, say, shell
@@ -75,7 +75,7 @@ def test_the_blocking_client_does_all_that_the_async_one_does():
             thread.run("fail").result()
         thread.rollback(failure.value.result.turns[0])
 
-        model.add(hang(), say("answer"), finish_goal, say("reached"), say("summary"))
+        model.add(hang(), say("answer"), FINISH_GOAL, say("reached"), say("summary"))
         run = thread.run("wait")
         model.wait_for_request(4)
         receipt = run.steer("now")

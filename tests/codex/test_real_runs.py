@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 import pytest
-from codex_rig import Sleeper, asked, connect, finish_goal, first, kill, machines_at_work, only, real, until
+from codex_rig import FINISH_GOAL, Sleeper, asked, connect, first, kill, machines_at_work, only, real, until
 
 from everypath.adapters.codex import (
     AgentMessage,
@@ -97,7 +97,7 @@ async def test_o5_a_thread_whose_first_run_was_stopped_at_once_is_not_lost():
 
 
 async def test_g1_g2_g7_a_goal_of_several_turns_is_one_run():
-    async with real(say("one"), say("two"), finish_goal, say("three"), default=hang()) as (codex, model):
+    async with real(say("one"), say("two"), FINISH_GOAL, say("three"), default=hang()) as (codex, model):
         run = codex.thread().pursue("count to three", token_budget=10_000)
         events = [event async for event in run]
         result = await run
@@ -120,7 +120,7 @@ async def test_g5_g9_a_message_to_a_thread_with_an_active_goal_is_one_run_and_ar
     def reply(request):
         if "news" not in request.user_texts:
             return hang()
-        return say("done") if '"complete"' in "".join(request.tool_outputs) else finish_goal(request)
+        return say("done") if '"complete"' in "".join(request.tool_outputs) else FINISH_GOAL
 
     async with real(say("hello"), default=reply) as (codex, model):
         thread = codex.thread()
@@ -282,7 +282,7 @@ async def test_c1_c3_c7_c8_a_child_killed_in_a_turn_ends_the_run_with_what_was_s
 
 
 async def test_c4_c6_g7_a_goal_goes_on_in_a_new_child_with_the_same_access():
-    script = say("one"), hang(), say("three"), finish_goal, say("four")
+    script = say("one"), hang(), say("three"), FINISH_GOAL, say("four")
     async with real(*script, default=hang(), access="unrestricted") as (codex, model):
         run = codex.thread().pursue("work")
         await asked(model, 2)
