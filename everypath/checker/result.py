@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from everypath.runtime.notebook import Pictured
 from everypath.runtime.values import Value
 
 Verdict: TypeAlias = Literal["pass", "fail", "incomplete"]
@@ -37,7 +38,7 @@ class Scene(Value):
     seconds: float | None = None
 
 
-class Counterexample(Value):
+class Counterexample(Value, Pictured):
     """The first scene is the start. From the scene at `loop`, they repeat for ever; if there is none, the run stops."""
 
     property: str
@@ -67,7 +68,7 @@ class UnfiredRule(Value):
     where: str
 
 
-class Result(Value):
+class Result(Value, Pictured):
     """`str(result)` is the report."""
 
     spec: str

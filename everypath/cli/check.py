@@ -2,15 +2,11 @@
 
 import argparse
 import json
-import math
-import os
-import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -21,8 +17,10 @@ from everypath.checker.spec import Spec
 from everypath.checker.values import printable
 from everypath.checker.verdicts import unfired_in_all
 from everypath.cli import targets
+from everypath.cli.arguments import positive, size
 from everypath.cli.exits import Exit, UsageError
 from everypath.cli.jobs import Job, Limits, Walks
+from everypath.cli.scheduling import run_jobs
 from everypath.cli.status import StatusLine
 from everypath.runtime.values import replace
 
@@ -37,17 +35,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--save", type=Path, metavar="PATH", help="write each counterexample to this folder, or to this .json file")
     add("--html", type=Path, metavar="FILE", help="also write a report, with diagrams, as one page")
     add = parser.add_argument_group("limits", "for each spec; one that reaches a limit is incomplete").add_argument
-    add("--max-states", type=_positive(int), metavar="N")
-    add("--max-seconds", type=_positive(float), metavar="S")
-    add("--max-memory", type=_size, metavar="SIZE", help="such as 500M or 4G; by default, 80%% of what is free")
+    add("--max-states", type=positive(int), metavar="N")
+    add("--max-seconds", type=positive(float), metavar="S")
+    add("--max-memory", type=size, metavar="SIZE", help="such as 500M or 4G; by default, 80%% of what is free")
     add = parser.add_argument_group(
         "random walks", "for a model that is too large to search; never a pass"
     ).add_argument
-    add("--walks", type=_positive(int), metavar="N", help="take this many walks instead of searching")
-    add("--depth", type=_positive(int), metavar="N", help=f"the most states in a walk; by default, {_DEPTH}")
+    add("--walks", type=positive(int), metavar="N", help="take this many walks instead of searching")
+    add("--depth", type=positive(int), metavar="N", help=f"the most states in a walk; by default, {_DEPTH}")
     add("--seed", type=int, action="append", metavar="N", help="by default, 0; repeat it for a job with each")
     add = parser.add_argument_group("several jobs").add_mutually_exclusive_group().add_argument
-    add("--jobs", type=_positive(int), metavar="N", help="how many to run at once; by default, one for each CPU")
+    add("--jobs", type=positive(int), metavar="N", help="how many to run at once; by default, one for each CPU")
     add("--cluster", metavar="ADDRESS", help="run them on the Dask cluster whose scheduler is there")
 
 
@@ -62,7 +60,7 @@ def execute(args: argparse.Namespace) -> Exit:
         raise UsageError(printable(f"--html: {args.html} is not a file in a folder that exists"))
     status, checked = StatusLine(len(work)), []
     try:
-        with closing(_results(work, args, status)) as results:
+        with closing(run_jobs(work, args, status)) as results:
             for (job, spec), title, result in zip(work, _titles(work), results, strict=True):
                 status.clear()
                 checked.append((spec, replace(result, spec=title)))
@@ -99,23 +97,6 @@ def _work(args: argparse.Namespace) -> list[tuple[Job, Spec]]:
     return [(Job(recipe, limits, not args.no_reduce, way), spec) for recipe, spec in recipes for way in walks]
 
 
-def _results(
-    work: Sequence[tuple[Job, Spec]], args: argparse.Namespace, status: StatusLine
-) -> Generator[Result, None, None]:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(args.jobs or cpus, len(work))
-    if args.cluster is None and workers == 1:
-        for index, (job, spec) in enumerate(work):
-            yield job.run(spec, partial(status.show, index))
-            status.finish(index)
-        return
-    from everypath.cli.executors import run_locally, run_on_cluster
-
-    yield from (
-        run_locally(work, workers, status) if args.cluster is None else run_on_cluster(work, args.cluster, status)
-    )
-
-
 def _titles(work: Sequence[tuple[Job, Spec]]) -> list[str]:
     """Each spec's name, with what tells it from others of that name."""
     names, titles = Counter(spec.name for _, spec in work), []
@@ -147,18 +128,4 @@ def _write_page(path: Path, checked: list[tuple[Spec, Result]]) -> None:
         raise UsageError(printable(f"--html: cannot write {path}: {error.strerror}")) from None
 
 
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not 0 < (value := kind(text)) < math.inf:
-            raise argparse.ArgumentTypeError(f"must be more than 0, not {text!r}")
-        return value
-
-    return number
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text, re.IGNORECASE)
-    size = match and int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
-    if not size or size < 2**20:
-        raise argparse.ArgumentTypeError(f"must be a size of 1M or more, such as 500M or 4G, not {text!r}")
-    return size
+_positive, _results = positive, run_jobs

@@ -49,36 +49,40 @@ def sort(args: argparse.Namespace) -> Arguments:
 
 
 def load(code: argparse.Namespace) -> Found:
-    names = targets._targets(code)
-    own = [system for name in names if name not in BUNDLED for system in _own_systems(name)]
-    machines = [machine for system in own for machine in system.machines if machine.initial is not Wired]
-    try:
-        machines += targets.load_machines(code)
-    except UsageError as error:
-        # It does not look into the functions that make systems.
-        if not (machines and str(error).startswith("there is no machine")):
-            raise
-    systems = [system for system in [*own, *_checked_systems(names, code.set)] if len(system.members) > 1]
+    """The targets' own machines and systems, and those of their specs; of a bundled spec, only those that ship."""
+    names = targets.named_or_configured(code)
+    own = [subject for name in names if name not in BUNDLED for subject in _own(name)]
+    sources = {name: targets.spec_sources(name, drawing=True) for name in names}
+    bundled = {source.target: name for name in names if name in BUNDLED for source in sources[name]}
+    systems = [subject for subject in own if isinstance(subject, System)]
+    machines = [m for subject in own for m in (subject.machines if isinstance(subject, System) else [subject])]
+    for recipe, spec in targets.build([source for found in sources.values() for source in found], code.set):
+        machines += filter(_ships, spec.machines) if recipe.target in bundled else spec.machines
+        checked = (part.definition for part in spec.parts if isinstance(part.definition, System))
+        # Of a bundled spec, only the system that it is named after.
+        systems += (system for system in checked if bundled.get(recipe.target, system.name) == system.name)
+    with targets.users_code("a machine"):
+        machines = [machine.build() for machine in machines if machine.initial is not Wired]
+    if not machines:
+        raise UsageError(printable(f"there is no machine in {', '.join(names)}"))
+    maps = [system for system in systems if len(system.members) > 1]
     files = (name if Path(name).is_file() else getattr(sys.modules.get(name), "__file__", None) for name in names)
     whole = {module_path(file) for file in files if file}
-    return Found(list(dict.fromkeys([*machines, *systems])), whole, not targets.named(code))
+    return Found(list(dict.fromkeys([*machines, *maps])), whole, not targets.named(code))
 
 
-def _own_systems(target: str) -> Iterator[System]:
-    place, values = targets._members(target)
+def _own(target: str) -> Iterator[Machine | System]:
+    place, values = targets.values_in(target)
     for name, value in values.items():
-        source = targets._Source(f"{place}:{name}", value)
-        if targets._makes(value, System) and targets._can_call(source, {}):
-            yield from targets._call(source, {}, (System,))
+        source = targets.Source(f"{place}:{name}", value)
+        if isinstance(value, Machine):
+            yield value
+        elif targets.makes(value, System) and targets.can_call(source, {}):
+            yield from targets.call(source, {}, (System,))
 
 
-def _checked_systems(names: list[str], settings: list[str]) -> Iterator[System]:
-    """Those of the targets' specs; of a bundled spec, only the one that it is named after."""
-    sources = {name: targets._sources(name) for name in names}
-    bundled = {source.target: name for name in names if name in BUNDLED for source in sources[name]}
-    for recipe, spec in targets._build([source for found in sources.values() for source in found], settings):
-        systems = (part.definition for part in spec.parts if isinstance(part.definition, System))
-        yield from (system for system in systems if bundled.get(recipe.target, system.name) == system.name)
+def _ships(machine: Machine) -> bool:
+    return any(rule.handler and rule.handler.__module__.startswith("everypath.machines") for rule in machine.rules)
 
 
 def configured_pages() -> Iterator[Path]:

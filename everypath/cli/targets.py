@@ -1,8 +1,6 @@
 """From a command's TARGET arguments to specs and machines."""
 
 import argparse
-import importlib
-import importlib.util
 import inspect
 import re
 import sys
@@ -11,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from itertools import product
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgspec
@@ -19,9 +16,10 @@ import msgspec
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
 from everypath.cli.exits import UsageError
+from everypath.cli.importing import import_place
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
-from everypath.runtime.system import System, Wired
+from everypath.runtime.system import System
 from everypath.specs import BUNDLED
 
 
@@ -33,7 +31,7 @@ class Recipe(NamedTuple):
     index_: int
 
 
-class _Source(NamedTuple):
+class Source(NamedTuple):
     """A spec or a function that makes some, and a target that names only it."""
 
     target: str
@@ -63,32 +61,13 @@ def load_specs(args: argparse.Namespace) -> list[Spec]:
 
 
 def load_recipes(args: argparse.Namespace) -> list[tuple[Recipe, Spec]]:
-    targets = _targets(args)
+    targets = named_or_configured(args)
     sources = []
     for target in targets:
-        if not (found := _sources(target)):
+        if not (found := spec_sources(target)):
             raise UsageError(printable(f"{target} has no spec: define a Spec, or a function annotated `-> Spec`"))
         sources += found
-    return _build(sources, args.set)
-
-
-def load_machines(args: argparse.Namespace) -> list[Machine]:
-    """The targets' own machines and those of their specs; of a bundled spec, only those that ship."""
-    targets = _targets(args)
-    sources = {target: _sources(target, drawing=True) for target in targets}
-    bundled = {source.target for target in targets if target in BUNDLED for source in sources[target]}
-    machines: list[Machine] = []
-    for target in targets:
-        for value in _members(target)[1].values() if target not in BUNDLED else ():
-            if isinstance(value, Machine | System):
-                machines += value.machines if isinstance(value, System) else [value]
-    for recipe, spec in _build([source for found in sources.values() for source in found], args.set):
-        machines += filter(_ships, spec.machines) if recipe.target in bundled else spec.machines
-    machines = [machine for machine in dict.fromkeys(machines) if machine.initial is not Wired]
-    if not machines:
-        raise UsageError(printable(f"there is no machine in {', '.join(targets)}"))
-    with users_code("a machine"):
-        return [machine.build() for machine in machines]
+    return build(sources, args.set)
 
 
 def named(args: argparse.Namespace) -> list[str]:
@@ -99,11 +78,11 @@ def find_spec(
     places: Sequence[str], name: str, was: str, settings: Mapping[str, str], assignments: Sequence[str]
 ) -> Spec | None:
     """The spec with this name, made with `settings` and then `assignments`. `was` its target, and is only a hint."""
-    sources = [source for place in places for source in _sources(place)]
+    sources = [source for place in places for source in spec_sources(place)]
     settings = {**settings, **{key: values[-1] for key, values in _settings(sources, assignments).items()}}
     likely = [source for source in sources if source.target.rpartition(":")[2] == was.rpartition(":")[2]]
-    for source in likely or [source for source in sources if _can_call(source, settings)]:
-        specs: list[Spec] = _call(source, settings)
+    for source in likely or [source for source in sources if can_call(source, settings)]:
+        specs: list[Spec] = call(source, settings)
         for spec in specs:
             if spec.name == name:
                 if lost := settings.keys() - _parameters(source).keys():
@@ -117,13 +96,13 @@ def find_system(
 ) -> System | Machine | None:
     """The system with this name and these members; unless `exactly`, also one with others, or its only machine."""
     sources = []
-    for place, values in map(_members, places):
-        wanted = {key: v for key, v in values.items() if isinstance(v, Machine) or _makes(v, System) or _makes(v, Spec)}
-        sources += [_Source(f"{place}:{key}", value) for key, value in wanted.items()]
+    for place, values in map(values_in, places):
+        wanted = {key: v for key, v in values.items() if isinstance(v, Machine) or makes(v, System) or makes(v, Spec)}
+        sources += [Source(f"{place}:{key}", value) for key, value in wanted.items()]
     settings = {key: values[-1] for key, values in _settings(sources, assignments).items()} if sources else {}
     fallback: System | Machine | None = None
-    for source in sorted(sources, key=lambda source: _makes(source.value, Spec)):
-        for made in _call(source, settings, (Spec, System, Machine)) if _can_call(source, settings) else ():
+    for source in sorted(sources, key=lambda source: makes(source.value, Spec)):
+        for made in call(source, settings, (Spec, System, Machine)) if can_call(source, settings) else ():
             parts: list[System | Machine] = [p.definition for p in made.parts] if isinstance(made, Spec) else [made]
             for found in parts:
                 if isinstance(found, Machine):
@@ -136,8 +115,8 @@ def find_system(
 
 
 def make(recipe: Recipe) -> Spec:
-    (source,) = _sources(recipe.target)
-    specs: list[Spec] = _call(source, recipe.settings)
+    (source,) = spec_sources(recipe.target)
+    specs: list[Spec] = call(source, recipe.settings)
     return specs[recipe.index_]
 
 
@@ -171,20 +150,20 @@ def configured_targets() -> list[str]:
         raise UsageError(printable(f"pyproject.toml: cannot read `targets` in [tool.everypath]: {error}")) from None
 
 
-def _targets(args: argparse.Namespace) -> list[str]:
+def named_or_configured(args: argparse.Namespace) -> list[str]:
     targets = named(args) or configured_targets()
     if not targets:
         raise UsageError("name a target, pass --bundled, or list `targets` under [tool.everypath] in pyproject.toml")
     return list(dict.fromkeys(targets))
 
 
-def _members(target: str, drawing: bool = False) -> tuple[str, dict[str, object]]:
+def values_in(target: str, drawing: bool = False) -> tuple[str, dict[str, object]]:
     """The file or module that a target names, and the values that it takes from there."""
     place, name = BUNDLED.get(target, target), ""
     if not Path(place).is_file() and ":" in place:
         place, _, name = place.rpartition(":")
     with users_code(f"cannot import {place}"):
-        module = _import(place)
+        module = import_place(place)
     if not name:
         members = {
             key: value
@@ -195,7 +174,7 @@ def _members(target: str, drawing: bool = False) -> tuple[str, dict[str, object]
         members = {name: getattr(module, name)}
     else:
         raise UsageError(printable(f"{place} has nothing named {name!r}"))
-    if "transitions.core" in sys.modules and not any(_makes(value, Spec) for value in members.values()):
+    if "transitions.core" in sys.modules and not any(makes(value, Spec) for value in members.values()):
         from everypath.cli.foreign import with_specs
 
         with users_code(place):
@@ -203,13 +182,14 @@ def _members(target: str, drawing: bool = False) -> tuple[str, dict[str, object]
     return place, members
 
 
-def _sources(target: str, drawing: bool = False) -> list[_Source]:
-    place, members = _members(target, drawing)
-    found = {id(v): _Source(f"{place}:{name}", v) for name, v in members.items() if _makes(v, Spec)}
+def spec_sources(target: str, drawing: bool = False) -> list[Source]:
+    place, members = values_in(target, drawing)
+    found = {id(v): Source(f"{place}:{name}", v) for name, v in members.items() if makes(v, Spec)}
     return list(found.values())
 
 
-def _makes(value: object, kind: type[Any]) -> bool:
+def makes(value: object, kind: type[Any]) -> bool:
+    """Whether it is one, or a function that is annotated to return one or several."""
     if not inspect.isfunction(value):
         return isinstance(value, kind)
     returns = value.__annotations__.get("return")
@@ -218,49 +198,7 @@ def _makes(value: object, kind: type[Any]) -> bool:
     return returns is kind or kind in get_args(returns)
 
 
-def _import(place: str) -> ModuleType:
-    path = Path(place)
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    if not (place.endswith(".py") or "/" in place):
-        try:
-            return importlib.import_module(place)
-        except ModuleNotFoundError as error:
-            if not f"{place}.".startswith(f"{error.name}."):
-                raise
-            raise UsageError(
-                printable(f"{place!r} is no file, module or bundled spec ({', '.join(BUNDLED)})")
-            ) from None
-    if not path.is_file():
-        raise UsageError(printable(f"there is no file {place}"))
-    return _import_file(path.resolve())
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Import it under the name by which its neighbours would, so that there is one copy of its classes."""
-    root, names = path.parent, [] if path.stem == "__init__" else [path.stem]
-    while (root / "__init__.py").is_file():
-        root, names = root.parent, [root.name, *names]
-    if str(root) not in sys.path:
-        sys.path.insert(0, str(root))
-    name = ".".join(names)
-    while name in sys.modules:
-        if getattr(sys.modules[name], "__file__", None) == str(path):
-            return sys.modules[name]
-        name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise UsageError(printable(f"{path} is not a Python file"))
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
-
-
-def _settings(sources: Sequence[_Source], assignments: Iterable[str]) -> dict[str, list[str]]:
+def _settings(sources: Sequence[Source], assignments: Iterable[str]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     known = sorted({name for source in sources for name in _parameters(source)})
     for assignment in assignments:
@@ -276,26 +214,26 @@ def _settings(sources: Sequence[_Source], assignments: Iterable[str]) -> dict[st
     return values
 
 
-def _build(sources: Sequence[_Source], assignments: Iterable[str]) -> list[tuple[Recipe, Spec]]:
+def build(sources: Sequence[Source], assignments: Iterable[str]) -> list[tuple[Recipe, Spec]]:
     values, built = _settings(sources, assignments), []
     for source in {id(source.value): source for source in sources}.values():
         names = [name for name in values if name in _parameters(source)]
         for chosen in product(*(values[name] for name in names)):
             settings = dict(zip(names, chosen, strict=True))
-            built += [(Recipe(source.target, settings, i), spec) for i, spec in enumerate(_call(source, settings))]
+            built += [(Recipe(source.target, settings, i), spec) for i, spec in enumerate(call(source, settings))]
     return built
 
 
-def _parameters(source: _Source) -> Mapping[str, inspect.Parameter]:
+def _parameters(source: Source) -> Mapping[str, inspect.Parameter]:
     parameters = inspect.signature(source.value).parameters if inspect.isfunction(source.value) else {}
     return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def _can_call(source: _Source, settings: Mapping[str, str]) -> bool:
+def can_call(source: Source, settings: Mapping[str, str]) -> bool:
     return all(name in settings or p.default is not p.empty for name, p in _parameters(source).items())
 
 
-def _call(source: _Source, settings: Mapping[str, str], kinds: tuple[type[Any], ...] = (Spec,)) -> list[Any]:
+def call(source: Source, settings: Mapping[str, str], kinds: tuple[type[Any], ...] = (Spec,)) -> list[Any]:
     if not inspect.isfunction(source.value):
         return [source.value]
     with users_code(source.target):
@@ -320,5 +258,4 @@ def _convert(name: str, text: str, kind: Any) -> object:
         raise UsageError(printable(f"--set {name}={text}: {str(error).replace(', got `str`', '')}")) from None
 
 
-def _ships(machine: Machine) -> bool:
-    return any(rule.handler and rule.handler.__module__.startswith("everypath.machines") for rule in machine.rules)
+_members, _makes = values_in, makes

@@ -1,19 +1,17 @@
 """Draws a machine as a statechart, a system as a map, and a run as a sequence chart. The text is the same each time."""
 
-from everypath.checker.result import Counterexample, Result
 from everypath.render import images, sequence, sequence_mermaid, sequence_svg
 from everypath.render.dot_source import to_dot
 from everypath.render.files import picture
 from everypath.render.images import DrawingError
 from everypath.render.mermaid_source import to_mermaid
-from everypath.render.notebook import Shown
 from everypath.render.page import html_report
 from everypath.render.rule_table import to_table as table
 from everypath.render.sequence import Run
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 
-__all__ = ["DrawingError", "dot", "html_report", "mermaid", "png", "show", "svg", "table"]
+__all__ = ["DrawingError", "dot", "html_report", "mermaid", "png", "svg", "table"]
 
 
 def dot(subject: Machine | System) -> str:
@@ -37,8 +35,3 @@ def svg(subject: Machine | System | Run) -> str:
 def png(subject: Machine | System) -> bytes:
     """Needs the `draw` extra."""
     return images.png(to_dot(picture(subject)))
-
-
-def show(subject: Result | Counterexample) -> Shown:
-    """What a notebook shows as a sequence chart and a story."""
-    return Shown(subject)

@@ -9,19 +9,11 @@ from everypath.render.files import picture
 from everypath.render.markup import Markup, tag
 from everypath.runtime.errors import EverypathError
 from everypath.runtime.machine import Machine
-from everypath.runtime.notebook import Pictured
 from everypath.runtime.system import System
-
-
-class Shown(Pictured):
-    def __init__(self, subject: Result | Counterexample) -> None:
-        self.subject = subject
 
 
 def bundle(subject: object) -> dict[str, str]:
     """The subject by media type."""
-    if isinstance(subject, Shown):
-        subject = subject.subject
     if isinstance(subject, Machine | System):
         try:
             return {"text/plain": repr(subject), "image/svg+xml": images.svg(to_dot(picture(_spare(subject))))}

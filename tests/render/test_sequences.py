@@ -52,7 +52,7 @@ def test_names_stay_text(text):
 def test_a_notebook_gets_pictures():
     assert "Fetching" in words_of(jobs().machines[0]._repr_mimebundle_()["image/svg+xml"])
     assert "one per job" in words_of(jobs()._repr_mimebundle_(include=None, exclude=None)["image/svg+xml"])
-    html = render.show(check(fetching(in_order=False)))._repr_mimebundle_()["text/html"]
+    html = check(fetching(in_order=False))._repr_mimebundle_()["text/html"]
     assert "<img" in html and "fetching: fail" in html
 
 
