@@ -23,12 +23,12 @@ class Holds(State):
     value: int = 0
 
 
-variable = Machine("variable", initial=Holds, idle=Holds)
-variable.ignore(Holds, Expect, when=lambda state, event: state.value == event.value, because="it has that value")
-variable.block(Holds, Expect, because="the reader spins")
+register = Machine("register", initial=Holds, idle=Holds)
+register.ignore(Holds, Expect, when=lambda state, event: state.value == event.value, because="it has that value")
+register.block(Holds, Expect, because="the reader spins")
 
 
-@variable.on
+@register.on
 def store(state: Holds, event: Write) -> Holds:
     return Holds(event.value)
 
@@ -54,30 +54,30 @@ class Waiting(Process): ...
 class Inside(Process): ...
 
 
-process = Machine("process", initial=Outside, idle=Outside)
+contender = Machine("contender", initial=Outside, idle=Outside)
 
 
-@process.may
+@contender.may
 def first_write(state: Outside) -> Next[Asking, Write]:
     return Asking(state.me, state.flag_first), state.writes()[0]
 
 
-@process.may
+@contender.may
 def second_write(state: Asking) -> Next[Waiting, Write]:
     return Waiting(state.me, state.flag_first), state.writes()[1]
 
 
-@process.may
+@contender.may
 def see_no_rival(state: Waiting) -> Next[Inside, Expect]:
     return Inside(state.me, state.flag_first), Expect(f"flag{1 - state.me}", 0)
 
 
-@process.may
+@contender.may
 def see_my_turn(state: Waiting) -> Next[Inside, Expect]:
     return Inside(state.me, state.flag_first), Expect("turn", state.me)
 
 
-@process.may
+@contender.may
 def leave(state: Inside) -> Next[Outside, Write]:
     return Outside(state.me, state.flag_first), Write(f"flag{state.me}", 0)
 
@@ -85,8 +85,8 @@ def leave(state: Inside) -> Next[Outside, Write]:
 def peterson(flag_first: bool = True) -> Spec:
     spec = Spec("Peterson's lock")
     for name in ("flag0", "flag1", "turn"):
-        spec.add(variable, name=name, where={"variable": name})
-    processes = [spec.add(process, Outside(me, flag_first)) for me in (0, 1)]
+        spec.add(register, name=name, where={"variable": name})
+    processes = [spec.add(contender, Outside(me, flag_first)) for me in (0, 1)]
     # A process need never ask, but once it has, it keeps running.
     spec.fair(processes, second_write, see_no_rival, see_my_turn, leave)
 
