@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import math
 import signal
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import Literal, NamedTuple
@@ -20,6 +22,9 @@ from everypath.cli.status import StatusLine
 from everypath.cli.targets import Recipe, users_code
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import Value
+
+_SPECS_PROBED = 5
+"""A mutant that gets through so many probes is found sooner by searching."""
 
 
 class Fate(Value):
@@ -43,6 +48,7 @@ class Trials:
     def __init__(self, mutants: dict[str, Mutant], args: argparse.Namespace) -> None:
         self._mutants, self._args = mutants, args
         self._benches: list[_Bench] = []
+        self._kills = Counter[tuple[int, str | int]]()
 
     def add(self, recipe: Recipe, spec: Spec) -> Result:
         """Check a spec as it is, and learn which mutants would make a difference to it."""
@@ -70,8 +76,12 @@ class Trials:
             yield self._mutants[name], fate
         doubts: dict[str, Fate] = {}
         while waiting:
-            with closing(self._search({name: benches.pop(0) for name, benches in waiting.items()})) as results:
+            waiting = {name: self._ranked(name, benches) for name, benches in waiting.items()}
+            trials = {name: benches.pop(0) for name, benches in waiting.items()}
+            with closing(self._search(trials)) as results:
                 for name, result in results:
+                    if result.verdict == "fail":
+                        self._credit(name, trials[name])
                     if result.verdict == "incomplete":
                         doubts.setdefault(name, Fate("incomplete", result.spec, note=result.cut_short))
                     if result.verdict == "fail" or not waiting[name]:
@@ -79,22 +89,36 @@ class Trials:
                         yield self._mutants[name], _killed(result) or doubts.get(name, Fate("survived"))
 
     def _probe(self, waiting: dict[str, list[_Bench]]) -> Iterator[tuple[str, Fate]]:
+        leads: dict[int, dict[str, list[Lead]]] = {}
         for bench in self._benches:
-            names = [name for name, benches in waiting.items() if any(bench is other for other in benches)]
-            if not names:
-                continue
             with users_code(bench.spec.name):
-                leads = bench.scout.leads()
-            status = StatusLine(len(names))
-            for index, name in enumerate(names):
-                status.draw()
-                fate = _look(bench, name, leads.get(name, [[0]]))
-                status.finish(index)
-                if fate:
-                    del waiting[name]
+                leads[id(bench)] = bench.scout.leads()
+        status = StatusLine(len(waiting))
+        for index, (name, benches) in enumerate(waiting.items()):
+            status.draw()
+            met = [bench for bench in benches if name in leads[id(bench)]] or benches
+            for bench in self._ranked(name, met)[:_SPECS_PROBED]:
+                if fate := _look(bench, name, leads[id(bench)].get(name, [[0]])):
+                    self._credit(name, bench)
                     status.clear()
                     yield name, fate
-            status.clear()
+                    break
+            status.finish(index)
+        status.clear()
+
+    def _ranked(self, name: str, benches: list[_Bench]) -> list[_Bench]:
+        """The likeliest for their cost first. A rule's mutants tend to fail in the same spec, as do a machine's."""
+        machine, rule = name.partition(": ")[0], id(self._mutants[name].rule)
+
+        def cost(bench: _Bench) -> float:
+            covered = machine in (bench.spec.covers or ())
+            odds = 1 + 4 * covered + min(self._kills[id(bench), machine], 4) + 16 * self._kills[id(bench), rule]
+            return math.sqrt(bench.states) * (3 if bench.spec.timed else 1) / odds
+
+        return sorted(benches, key=cost)
+
+    def _credit(self, name: str, bench: _Bench) -> None:
+        self._kills.update([(id(bench), name.partition(": ")[0]), (id(bench), id(self._mutants[name].rule))])
 
     def _search(self, trials: dict[str, _Bench]) -> Generator[tuple[str, Result], None, None]:
         work = []
