@@ -7,8 +7,8 @@ A3   Unclaimed after 30 s, it is declined.
 A5   One that offers no supported decision, or that nobody can be shown, is declined at once. So is one that
      comes during the handshake (A9).
 A6   An identical request keeps its card. A different one under the same id is declined, and closes the card.
-A7   It is declined when its turn completes, before the reader sees that, when its route closes, and when its
-     child is shut down.
+A7   It is declined when its turn completes, before the reader sees that, when its route closes, when its
+     thread is to be unloaded, and when its child is shut down.
 A8   `Resolved` closes the card, once.
 A11  A decision that it did not offer is refused, and it stays open.
 A12  With unrestricted access an approval is accepted with no card.
@@ -29,6 +29,7 @@ from everypath.machines.signals import (
     RouteClosed,
     ShutDown,
     TooEarly,
+    UnloadThread,
 )
 from everypath.machines.terms import Payload
 from everypath.machines.wire import Answer, Asked, ChildExited, Resolved, ThreadClosed, TurnCompleted
@@ -80,10 +81,7 @@ class Shown(Open):
 class Answered(Known): ...
 
 
-class Settled(State): ...
-
-
-approval = Machine("approval", initial=Absent, final=Settled)
+approval = Machine("approval", initial=Absent)
 
 
 def identical(state: Known, event: Asked) -> bool:
@@ -107,7 +105,7 @@ def is_offered(state: Shown, event: Decide) -> bool:
     return event.decision in offered(state.asked.listed, is_approval=state.asked.is_approval)
 
 
-def its_thread(state: Known, event: RouteClosed | ThreadClosed) -> bool:
+def its_thread(state: Known, event: RouteClosed | UnloadThread | ThreadClosed) -> bool:
     return event.thread == state.asked.thread
 
 
@@ -137,9 +135,9 @@ def arrive(state: Absent | Answered, event: Asked) -> Next[Routing, FindRoute]:
 
 
 @approval.on
-def offer(state: Routing, event: NoRoute) -> Next[Offered | Settled, Offer | Answer]:
+def offer(state: Routing, event: NoRoute) -> Next[Offered | Absent, Offer | Answer]:
     if state.asked.thread is None:  # Codex never resolves such a request, or sends it again.
-        return Settled(), answer(state.asked, DECLINE)[1]
+        return Absent(), answer(state.asked, DECLINE)[1]
     return Offered(state.asked), Offer(event.child, event.request, state.asked.thread)
 
 
@@ -173,7 +171,7 @@ def decline_unseen(state: Unclaimed, event: Claimed | NoObserver | TooEarly) -> 
 
 @approval.after(CLAIM_WINDOW)
 def nobody_claims(state: Tracing) -> Next[Answered, Answer | Overdue]:
-    return *answer(state.asked, DECLINE), Overdue("the lineage of a thread")
+    return *answer(state.asked, DECLINE), Overdue("the claim of a request")
 
 
 # The card
@@ -207,12 +205,12 @@ def decline_impostor(state: Open, event: Asked) -> Next[Answered, Answer | Close
 
 
 @approval.on(when=its_turn)
-def decline_at_completion(state: Open, event: TurnCompleted) -> Next[Settled, Answer | CloseCard]:
-    return Settled(), *decline(state, state.asked, "turn ended")[1:]
+def decline_at_completion(state: Open, event: TurnCompleted) -> Next[Absent, Answer | CloseCard]:
+    return Absent(), *decline(state, state.asked, "turn ended")[1:]
 
 
 @approval.on(when=its_thread)
-def decline_without_route(state: Open, event: RouteClosed) -> Next[Answered, Answer | CloseCard]:
+def decline_without_route(state: Open, event: RouteClosed | UnloadThread) -> Next[Answered, Answer | CloseCard]:
     return decline(state, state.asked, "turn ended")
 
 
@@ -222,31 +220,33 @@ def decline_at_shutdown(state: Open, event: ShutDown) -> Next[Answered, Answer |
 
 
 @approval.on
-def withdraw(state: Open, event: Resolved | ChildExited) -> Next[Settled, CloseCard]:
-    return Settled(), *close_card(state, "resolved" if isinstance(event, Resolved) else "child ended")
+def withdraw(state: Open, event: Resolved | ChildExited) -> Next[Absent, CloseCard]:
+    return Absent(), *close_card(state, "resolved" if isinstance(event, Resolved) else "child ended")
 
 
 @approval.on(when=its_thread)
-def withdraw_with_thread(state: Open, event: ThreadClosed) -> Next[Settled, CloseCard]:
-    return Settled(), *close_card(state, "turn ended")
+def withdraw_with_thread(state: Open, event: ThreadClosed) -> Next[Absent, CloseCard]:
+    return Absent(), *close_card(state, "turn ended")
 
 
 @approval.on
-def forget(state: Answered, event: Resolved | ChildExited) -> Settled:
-    return Settled()
+def forget(state: Answered, event: Resolved | ChildExited) -> Absent:
+    return Absent()
 
 
 @approval.on(when=its_turn)
-def forget_with_turn(state: Answered, event: TurnCompleted) -> Settled:
-    return Settled()
+def forget_with_turn(state: Answered, event: TurnCompleted) -> Absent:
+    return Absent()
 
 
 @approval.on(when=its_thread)
-def forget_with_thread(state: Answered, event: ThreadClosed) -> Settled:
-    return Settled()
+def forget_with_thread(state: Answered, event: ThreadClosed) -> Absent:
+    return Absent()
 
 
 approval.ignore(State, Decide, because="the card is closed")
 approval.ignore(Absent, Resolved | ChildExited, because="there is no request")
-approval.ignore(State, TurnCompleted | RouteClosed | ThreadClosed | ShutDown | Placed, because="it is about another")
+approval.ignore(
+    State, TurnCompleted | RouteClosed | UnloadThread | ThreadClosed | ShutDown | Placed, because="it is about another"
+)
 approval.ignore(State, Claimed | NoRoute | NoObserver | TooEarly, because="nobody is being looked for")

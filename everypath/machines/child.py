@@ -85,10 +85,7 @@ class Terminated(Ending): ...
 class Killed(Ending): ...
 
 
-class Gone(State): ...
-
-
-child = Machine("child", initial=Absent, final=Gone, idle=Ready)
+child = Machine("child", initial=Absent, idle=Ready)
 
 
 def may_be_spared(state: Alive, event: EndChild) -> bool:
@@ -217,9 +214,9 @@ def kill(state: Terminated) -> Next[Killed, Kill | Overdue]:
 
 
 @child.on
-def exited(state: Alive, event: ChildExited) -> Next[Gone, ChildLost]:
+def exited(state: Alive, event: ChildExited) -> Next[Absent, ChildLost]:
     failure = (state.reason if isinstance(state, Ending) else None) or Failure("lost", event.detail)
-    return Gone(), *(ChildLost(run, failure) for run in sorted(state.runs))
+    return Absent(), *(ChildLost(run, failure) for run in sorted(state.runs))
 
 
 child.ignore(Retiring | Ending, Retire, because="it already takes no new run")

@@ -44,14 +44,11 @@ class Opening(Busy): ...
 class Performing(Busy): ...
 
 
-class Over(State): ...
+chore = Machine("chore", initial=Absent)
 
 
-chore = Machine("chore", initial=Absent, final=Over)
-
-
-def fail(job: Job, failure: Failure) -> tuple[Over, WorkOver]:
-    return Over(), WorkOver(job.thread, job.run, failed(failure), "nothing")
+def fail(job: Job, failure: Failure) -> tuple[Absent, WorkOver]:
+    return Absent(), WorkOver(job.thread, job.run, failed(failure), "nothing")
 
 
 def perform(job: Job, child: int) -> tuple[Performing, Perform]:
@@ -74,35 +71,35 @@ def calm(state: AwaitingChild, event: ChildReady) -> Next[Calming, Calm]:
 
 
 @chore.on
-def open_thread(state: Calming, event: Calmed) -> Next[Opening | Over, Connect | WorkOver]:
+def open_thread(state: Calming, event: Calmed) -> Next[Opening | Absent, Connect | WorkOver]:
     if event.failure or event.child is None:
         return fail(state.job, event.failure or Failure("lost"))
     return Opening(state.job), Connect(state.job, event.child)
 
 
 @chore.on
-def opened(state: Opening, event: Connected) -> Next[Performing | Over, Perform | WorkOver]:
+def opened(state: Opening, event: Connected) -> Next[Performing | Absent, Perform | WorkOver]:
     if state.job.task == "revert":
         return perform(state.job, event.child)
     if state.job.task == "fork":
-        return Over(), WorkOver(event.thread, event.run, COMPLETED, "thread")
-    return Over()  # A compaction is a turn, which the goal chain reads.
+        return Absent(), WorkOver(event.thread, event.run, COMPLETED, "thread")
+    return Absent()  # A compaction is a turn, which the goal chain reads.
 
 
 @chore.on
-def done(state: Performing, event: Done | NotDone) -> Next[Over, WorkOver]:
+def done(state: Performing, event: Done | NotDone) -> Next[Absent, WorkOver]:
     outcome = failed(event.failure) if isinstance(event, NotDone) else COMPLETED
-    return Over(), WorkOver(event.thread, event.run, outcome, "thread")
+    return Absent(), WorkOver(event.thread, event.run, outcome, "thread")
 
 
 @chore.on
-def lose_child(state: AwaitingChild | Performing, event: ChildLost) -> Next[Over, WorkOver]:
+def lose_child(state: AwaitingChild | Performing, event: ChildLost) -> Next[Absent, WorkOver]:
     return fail(state.job, event.failure)
 
 
 @chore.on
-def give_way(state: Busy, event: Halt | ConnectFailed) -> Over:
-    return Over()
+def give_way(state: Busy, event: Halt | ConnectFailed) -> Absent:
+    return Absent()
 
 
 chore.ignore(State, Event, because="it is for another machine")

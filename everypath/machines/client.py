@@ -18,7 +18,16 @@ from everypath.machines.reconnect import IN_A_ROW, Steady, reconnect
 from everypath.machines.registry import registry
 from everypath.machines.route import route
 from everypath.machines.run import run
-from everypath.machines.signals import Halt, Insist, Leave, OfSubagent, RouteClosed, ShutDown, StopRetrying
+from everypath.machines.signals import (
+    Halt,
+    Insist,
+    Leave,
+    OfSubagent,
+    RouteClosed,
+    ShutDown,
+    StopRetrying,
+    UnloadThread,
+)
 from everypath.machines.stop_ladder import stop_ladder
 from everypath.machines.subagent import subagent
 from everypath.machines.turn_reader import turn_reader
@@ -38,9 +47,9 @@ def client(retries: int = RETRIES, looks: int = LOOKS, reconnects: int = IN_A_RO
     """
     system = System("client")
     system.add(call, Unsent(retries), key=("child", "run", "request"), broadcast=StopRetrying | Leave | ChildExited)
-    about_many = TurnCompleted | RouteClosed | ThreadClosed | OfSubagent | ShutDown | ChildExited
+    about_many = TurnCompleted | RouteClosed | UnloadThread | ThreadClosed | OfSubagent | ShutDown | ChildExited
     system.add(approval, key=("child", "request"), broadcast=about_many)
-    system.add(message, key=("thread", "message"), broadcast=TurnCompleted | Halt)
+    system.add(message, key=("thread", "message"), broadcast=TurnCompleted | Halt | ChildExited)
     system.add(owner_lease, key="thread", broadcast=ChildExited)
     system.add(turn_reader, key=THREAD, broadcast=ChildExited)
     system.add(route, key="run")

@@ -21,14 +21,11 @@ class AwaitingChild(Busy): ...
 class Asking(Busy): ...
 
 
-class Over(State): ...
+errand = Machine("errand", initial=Absent)
 
 
-errand = Machine("errand", initial=Absent, final=Over)
-
-
-def over(state: Busy, result: Payload, failure: Failure | None) -> tuple[Over, ErrandEnded, Leave]:
-    return Over(), ErrandEnded(state.run, result, failure), Leave(state.run)
+def over(state: Busy, result: Payload, failure: Failure | None) -> tuple[Absent, ErrandEnded, Leave]:
+    return Absent(), ErrandEnded(state.run, result, failure), Leave(state.run)
 
 
 @errand.on
@@ -42,17 +39,17 @@ def ask(state: AwaitingChild, event: ChildReady) -> Next[Asking, Perform]:
 
 
 @errand.on
-def done(state: Asking, event: Done) -> Next[Over, ErrandEnded | Leave]:
+def done(state: Asking, event: Done) -> Next[Absent, ErrandEnded | Leave]:
     return over(state, event.result, None)
 
 
 @errand.on
-def fail(state: Busy, event: NotDone | ChildLost) -> Next[Over, ErrandEnded | Leave]:
+def fail(state: Busy, event: NotDone | ChildLost) -> Next[Absent, ErrandEnded | Leave]:
     return over(state, None, event.failure)
 
 
 @errand.on
-def cancel(state: Busy, event: Stop | Close) -> Next[Over, ErrandEnded | Leave]:
+def cancel(state: Busy, event: Stop | Close) -> Next[Absent, ErrandEnded | Leave]:
     return over(state, None, Failure("closed"))
 
 

@@ -147,9 +147,8 @@ def finds_turns(state: Gap, event: TurnsListed) -> bool:
     return up_to_date(state, event) and bool(event.turns)
 
 
-def over(chain: Chain, outcome: Outcome, left: Literal["nothing", "thread", "turn"]) -> tuple[Over, Abandon, WorkOver]:
-    job = chain.job
-    return Over(), Abandon(chain.child, job.thread), WorkOver(job.thread, job.run, outcome, left)
+def over(chain: Chain, outcome: Outcome, left: Literal["nothing", "thread", "turn"]) -> tuple[Over, WorkOver]:
+    return Over(), WorkOver(chain.job.thread, chain.job.run, outcome, left)
 
 
 def finished(chain: Chain) -> Outcome | None:
@@ -207,7 +206,7 @@ def goal_set(state: Setting, event: GoalSet) -> Next[Following, Adopt]:
 
 
 @goal_chain.on(when=its_run)
-def cannot_start(state: Starting, event: ListFailed | SetFailed) -> Next[Over, Abandon | WorkOver]:
+def cannot_start(state: Starting, event: ListFailed | SetFailed) -> Next[Over, WorkOver]:
     return over(state.chain, failed(event.failure), "turn")
 
 
@@ -230,7 +229,7 @@ def check_goal(state: Following, event: CaughtUp) -> Next[Checking, GetGoal]:
 
 
 @goal_chain.on(when=dormant)
-def stop_dormant_goal(state: Checking, event: GoalRead) -> Next[Over, Abandon | WorkOver]:
+def stop_dormant_goal(state: Checking, event: GoalRead) -> Next[Over, WorkOver]:
     return over(state.chain, Outcome("interrupted"), "turn")
 
 
@@ -260,19 +259,19 @@ def look_again(state: Looking, event: TurnsListed) -> Next[Awaiting | Checking, 
 
 
 @goal_chain.on(when=up_to_date)
-def finish(state: LastLook, event: TurnsListed) -> Next[Over, Abandon | WorkOver]:
+def finish(state: LastLook, event: TurnsListed) -> Next[Over, WorkOver]:
     return over(state.chain, state.chain.outcome or failed(Failure("goal")), "thread")
 
 
 @goal_chain.on(when=its_run)
-def cannot_tell(state: Gap, event: GoalFailed | ListFailed) -> Next[Over, Abandon | WorkOver]:
+def cannot_tell(state: Gap, event: GoalFailed | ListFailed) -> Next[Over, WorkOver]:
     outcome = finished(state.chain)
     sure = outcome is not None and event.failure.cause != "timeout"
     return over(state.chain, outcome or failed(event.failure), "thread" if sure else "turn")
 
 
 @goal_chain.after(DORMANT)
-def no_turn_comes(state: Gap) -> Next[Over, Abandon | WorkOver | Overdue]:
+def no_turn_comes(state: Gap) -> Next[Over, WorkOver | Overdue]:
     return *over(state.chain, finished(state.chain) or failed(Failure("goal")), "turn"), Overdue("the goal's next turn")
 
 
@@ -280,13 +279,13 @@ def no_turn_comes(state: Gap) -> Next[Over, Abandon | WorkOver | Overdue]:
 
 
 @goal_chain.on
-def give_up(state: Starting | Following | Gap, event: GaveUp) -> Next[Over, Abandon | WorkOver]:
+def give_up(state: Starting | Following | Gap, event: GaveUp) -> Next[Over, WorkOver]:
     left = "turn" if state.chain.goal and event.left == "thread" else event.left
     return over(state.chain, failed(event.failure), left)
 
 
 @goal_chain.on
-def lose_route(state: Following | Gap, event: RouteLost) -> Next[Suspended | Over, Reconnect | Abandon | WorkOver]:
+def lose_route(state: Following | Gap, event: RouteLost) -> Next[Suspended | Over, Reconnect | WorkOver]:
     chain = state.chain
     if event.turn is None and (outcome := finished(chain)):
         return over(chain, outcome, "nothing")
@@ -306,8 +305,8 @@ def halt(state: Following | Gap | Suspended, event: Halt) -> Next[Halted, Standi
 
 
 @goal_chain.on(when=its_run)
-def halt_unstarted(state: Starting, event: Halt) -> Next[Over, Abandon]:
-    return Over(), Abandon(state.chain.child, event.thread)
+def halt_unstarted(state: Starting, event: Halt) -> Over:
+    return Over()
 
 
 @goal_chain.on
@@ -318,6 +317,11 @@ def note_while_halted(state: Halted, event: TurnBegan | TurnOver | GoalChanged) 
 @goal_chain.on(when=its_run)
 def end_with_run(state: Chained, event: RunOver) -> Over:
     return Over()
+
+
+@goal_chain.on_exit
+def close_route(state: Chained) -> Abandon:
+    return Abandon(state.chain.child, state.chain.job.thread)
 
 
 goal_chain.refuse(Chained, Connected, because="only the thread's owner opens it (O1)")

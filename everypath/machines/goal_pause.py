@@ -40,10 +40,7 @@ class Reading(OnChild): ...
 class Pausing(OnChild): ...
 
 
-class Over(State): ...
-
-
-goal_pause = Machine("goal-pause", initial=Absent, final=Over)
+goal_pause = Machine("goal-pause", initial=Absent)
 
 
 def its_child(state: OnChild, event: ChildExited | GoalRead | GoalPaused | GoalFailed | PauseFailed) -> bool:
@@ -54,8 +51,8 @@ def read(thread: str, run: str, child: int) -> tuple[Reading, GetGoal]:
     return Reading(thread, run, child), GetGoal(child, run, thread)
 
 
-def over(state: Busy, failure: Failure | None) -> tuple[Over, Calmed]:
-    return Over(), Calmed(state.thread, state.run, state.child if isinstance(state, OnChild) else None, failure)
+def over(state: Busy, failure: Failure | None) -> tuple[Absent, Calmed]:
+    return Absent(), Calmed(state.thread, state.run, state.child if isinstance(state, OnChild) else None, failure)
 
 
 @goal_pause.on
@@ -71,35 +68,35 @@ def read_there(state: AwaitingChild, event: ChildReady) -> Next[Reading, GetGoal
 
 
 @goal_pause.on(when=its_child)
-def pause_if_active(state: Reading, event: GoalRead) -> Next[Pausing | Over, PauseGoal | Calmed]:
+def pause_if_active(state: Reading, event: GoalRead) -> Next[Pausing | Absent, PauseGoal | Calmed]:
     if not event.active:
         return over(state, None)
     return Pausing(state.thread, state.run, state.child), PauseGoal(state.child, state.run, state.thread)
 
 
 @goal_pause.on(when=its_child)
-def unreadable(state: Reading, event: GoalFailed) -> Next[Over, Calmed]:
+def unreadable(state: Reading, event: GoalFailed) -> Next[Absent, Calmed]:
     return over(state, None if event.failure.cause in ("unsupported", "vanished") else event.failure)
 
 
 @goal_pause.on(when=its_child)
-def paused(state: Pausing, event: GoalPaused | PauseFailed) -> Next[Over, Calmed]:
+def paused(state: Pausing, event: GoalPaused | PauseFailed) -> Next[Absent, Calmed]:
     return over(state, event.failure if isinstance(event, PauseFailed) else None)
 
 
 @goal_pause.on(when=its_child)
-def lose_child(state: OnChild, event: ChildExited) -> Next[Over, Calmed]:
+def lose_child(state: OnChild, event: ChildExited) -> Next[Absent, Calmed]:
     return over(state, Failure("lost", event.detail))
 
 
 @goal_pause.on
-def no_child(state: AwaitingChild, event: ChildLost) -> Next[Over, Calmed]:
+def no_child(state: AwaitingChild, event: ChildLost) -> Next[Absent, Calmed]:
     return over(state, event.failure)
 
 
 @goal_pause.on
-def give_up(state: Busy, event: Leave) -> Over:
-    return Over()
+def give_up(state: Busy, event: Leave) -> Absent:
+    return Absent()
 
 
 goal_pause.ignore(State, Event, because="it is for another machine")

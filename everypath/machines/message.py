@@ -13,6 +13,7 @@ from everypath.machines.application import Receipt, SendNow, StartRun, Steer, St
 from everypath.machines.signals import Halt, LastCall, LeaveLane, RunOver, StopCurrent, Wake, WantTurn, Withdraw
 from everypath.machines.terms import Delivery, Failure, Job
 from everypath.machines.wire import (
+    ChildExited,
     Detached,
     DetachFailed,
     Echoed,
@@ -69,10 +70,7 @@ class Reported(Known):
     """A first message has its receipt, and its run has yet to end."""
 
 
-class Over(State): ...
-
-
-message = Machine("message", initial=Absent, final=Over)
+message = Machine("message", initial=Absent)
 
 Ends = Receipt | SteerOver | LeaveLane
 
@@ -89,20 +87,21 @@ def wants_another_turn(state: Pending, event: SteerFailed) -> bool:
     return event.failure.cause == "stale" and not state.note.stopped
 
 
-def leave(note: Note) -> tuple[Over, SteerOver, LeaveLane]:
-    return Over(), SteerOver(note.message, None), LeaveLane(note.thread, note.message)
+def leave(note: Note) -> tuple[Absent, SteerOver, LeaveLane]:
+    return Absent(), SteerOver(note.message, None), LeaveLane(note.thread, note.message)
 
 
-def report(note: Note, delivery: Delivery, reason: Failure | None = None) -> Next[Reported | Over, Ends]:
-    receipt = Receipt(note.message, delivery, reason)
-    if note.job is None:
-        return Reported(note), receipt
+def hand_back(note: Note, delivery: Delivery, reason: Failure | None = None) -> Next[Absent, Ends]:
     over, steer_over, leave_lane = leave(note)
-    return over, receipt, steer_over, leave_lane
+    return over, Receipt(note.message, delivery, reason), steer_over, leave_lane
 
 
-def take_back(note: Note, reason: Failure) -> Next[Waiting | Reported | Over, Ends]:
-    return Waiting(note) if note.urgent else report(note, "not delivered", reason)
+def take_back(note: Note, reason: Failure) -> Next[Waiting | Reported | Absent, Ends]:
+    if note.urgent:
+        return Waiting(note)
+    if note.job is None:
+        return Reported(note), Receipt(note.message, "not delivered", reason)
+    return hand_back(note, "not delivered", reason)
 
 
 def deliver(state: Sent) -> Next[Unanswered | Reported, Receipt]:
@@ -110,8 +109,8 @@ def deliver(state: Sent) -> Next[Unanswered | Reported, Receipt]:
     return after, Receipt(state.note.message, "delivered")
 
 
-def become_run(job: Job) -> tuple[Over, SteerOver, StartRun]:
-    return Over(), SteerOver(job.run, job), StartRun(job)
+def become_run(job: Job) -> tuple[Absent, SteerOver, StartRun]:
+    return Absent(), SteerOver(job.run, job), StartRun(job)
 
 
 def withdraw(state: Sent) -> tuple[Withdraw, ...]:
@@ -134,18 +133,18 @@ def note_turn(state: Pending, event: TurnAccepted) -> Pending:
 
 
 @message.on(when=lambda state, event: event.has_message)
-def never_sent(state: Absent, event: RunOver) -> Next[Over, Receipt]:
-    return Over(), Receipt(event.message, "not delivered", event.failure or STOPPED)
+def never_sent(state: Absent, event: RunOver) -> Next[Absent, Receipt]:
+    return Absent(), Receipt(event.message, "not delivered", event.failure or STOPPED)
 
 
 @message.on
-def lose_sight(state: Sent, event: RunOver) -> Next[Over, Receipt]:
-    return Over(), Receipt(event.message, "unknown", event.failure or STOPPED)
+def lose_sight(state: Sent, event: RunOver) -> Next[Absent, Receipt]:
+    return Absent(), Receipt(event.message, "unknown", event.failure or STOPPED)
 
 
 @message.on
-def end_with_run(state: Reported, event: RunOver) -> Over:
-    return Over()
+def end_with_run(state: Reported, event: RunOver) -> Absent:
+    return Absent()
 
 
 # A steered message
@@ -173,25 +172,25 @@ def hurry(state: Known, event: SendNow) -> Next[Known, StopCurrent]:
 
 
 @message.on(when=lambda state, event: its_turn(state, event) and event.status == "completed")
-def answered(state: Unanswered, event: TurnCompleted) -> Next[Over, SteerOver | LeaveLane]:
+def answered(state: Unanswered, event: TurnCompleted) -> Next[Absent, SteerOver | LeaveLane]:
     return leave(state.note)
 
 
 @message.on
-def replay(state: Waiting, event: LastCall) -> Next[Over, SteerOver | StartRun]:
+def replay(state: Waiting, event: LastCall) -> Next[Absent, SteerOver | StartRun]:
     assert state.note.job
     return become_run(state.note.job)
 
 
 @message.on
-def ask_for_answer(state: Unanswered, event: LastCall) -> Next[Over, SteerOver | StartRun | LeaveLane]:
+def ask_for_answer(state: Unanswered, event: LastCall) -> Next[Absent, SteerOver | StartRun | LeaveLane]:
     assert state.note.job
     return become_run(replace(state.note.job, task="continue")) if state.note.urgent else leave(state.note)
 
 
 @message.on
-def give_up(state: Sent, event: LastCall) -> Next[Reported | Over, Ends]:
-    return report(state.note, "unknown", event.failure or STOPPED)
+def give_up(state: Sent, event: LastCall) -> Next[Absent, Ends]:
+    return hand_back(state.note, "unknown", event.failure or STOPPED)
 
 
 # The evidence
@@ -203,13 +202,19 @@ def echoed(state: Sent, event: Echoed) -> Next[Unanswered | Reported, Receipt]:
 
 
 @message.on(when=refused)
-def rejected(state: Sent, event: StartFailed | SteerFailed) -> Next[Waiting | Reported | Over, Ends]:
+def rejected(state: Sent, event: StartFailed | SteerFailed) -> Next[Waiting | Reported | Absent, Ends]:
     return take_back(state.note, event.failure)
 
 
+@message.on(when=lambda state, event: event.child == state.child)
+def lose_turn(state: Pending, event: ChildExited) -> Pending:
+    """Or a stop would ask the next child of that number about the turn, even during its handshake."""
+    return replace(state, turn=None)
+
+
 @message.on
-def stop_waiting(state: Waiting, event: Halt) -> Next[Waiting | Reported | Over, Ends]:
-    return take_back(state.note, STOPPED)
+def stop_waiting(state: Waiting, event: Halt) -> Next[Waiting | Absent, Ends]:
+    return state if state.note.urgent else hand_back(state.note, "not delivered", STOPPED)
 
 
 @message.on
@@ -228,7 +233,7 @@ def applied(state: Sent, event: Detached) -> Next[Unanswered | Reported, Receipt
 
 
 @message.on(when=lambda state, event: event.result == "detached")
-def detached(state: Sent, event: Detached) -> Next[Waiting | Reported | Over, Ends]:
+def detached(state: Sent, event: Detached) -> Next[Waiting | Reported | Absent, Ends]:
     return take_back(state.note, STOPPED)
 
 
@@ -237,7 +242,7 @@ def by_released_codex(state: CutOff, event: Detached | DetachFailed) -> bool:
 
 
 @message.on(when=by_released_codex)
-def dropped(state: CutOff, event: Detached | DetachFailed) -> Next[Waiting | Reported | Over, Ends]:
+def dropped(state: CutOff, event: Detached | DetachFailed) -> Next[Waiting | Reported | Absent, Ends]:
     return take_back(state.note, STOPPED)
 
 

@@ -16,7 +16,6 @@ from everypath.machines.signals import (
     NoObserver,
     Offer,
     Placed,
-    RouteClosed,
     Stirred,
     Sweep,
     Swept,
@@ -60,7 +59,6 @@ class Dismissing(Present): ...
 observer = Machine("observer", initial=Absent, idle=Attending)
 
 News = Appeared | Placed | Stirred | Vanished
-Orders = RouteClosed | UnloadThread | Swept
 
 
 def learn(state: Present, event: News) -> Family:
@@ -78,16 +76,21 @@ def learn(state: Present, event: News) -> Family:
     return Family(family.kin - one, family.suspects - one, family.running - one)
 
 
-def dismiss(state: Present, family: Family, threads: frozenset[str]) -> tuple[Dismissing | Absent, *tuple[Orders, ...]]:
+def dismiss(state: Present, family: Family, threads: frozenset[str]) -> Next[Dismissing | Absent, UnloadThread]:
     if not (family.kin or family.suspects):
-        return Absent(), Swept(state.child, state.job.thread)
-    orders: list[Orders] = []
-    for thread in sorted(threads):
-        orders += RouteClosed(state.child, thread), UnloadThread(state.child, thread, "", force=True)
+        return Absent()
+    orders = (UnloadThread(state.child, thread, "", force=True) for thread in sorted(threads))
     return Dismissing(state.child, state.job, family), *orders
 
 
-def linger(state: Present, family: Family) -> Next[Lingering | Dismissing | Absent, Orders]:
+def sweep_up(
+    state: Present, family: Family, threads: frozenset[str]
+) -> Next[Dismissing | Absent, UnloadThread | Swept]:
+    after = dismiss(state, family, threads)
+    return (after, Swept(state.child, state.job.thread)) if isinstance(after, Absent) else after
+
+
+def linger(state: Present, family: Family) -> Next[Lingering | Dismissing | Absent, UnloadThread]:
     return Lingering(state.child, state.job, family) if family.running else dismiss(state, family, family.kin)
 
 
@@ -127,18 +130,18 @@ def keep_track(state: Attending, event: News) -> Attending:
 
 
 @observer.on
-def outlive_root(state: Attending, event: ThreadClosed) -> Next[Lingering | Dismissing | Absent, Orders]:
+def outlive_root(state: Attending, event: ThreadClosed) -> Next[Lingering | Dismissing | Absent, UnloadThread]:
     return linger(state, state.family)
 
 
 @observer.on
-def await_rest(state: Lingering, event: News) -> Next[Lingering | Dismissing | Absent, Orders]:
+def await_rest(state: Lingering, event: News) -> Next[Lingering | Dismissing | Absent, UnloadThread]:
     return linger(state, learn(state, event))
 
 
 @observer.on
-def sweep(state: Present, event: Sweep) -> Next[Dismissing | Absent, Orders]:
-    return dismiss(state, state.family, state.family.kin)
+def sweep(state: Present, event: Sweep) -> Next[Dismissing | Absent, UnloadThread | Swept]:
+    return sweep_up(state, state.family, state.family.kin)
 
 
 @observer.after(RETRACE, when=lambda state: bool(state.family.suspects))
@@ -148,9 +151,9 @@ def trace_again(state: Dismissing) -> Next[Dismissing, Identify]:
 
 
 @observer.on
-def dismiss_newcomers(state: Dismissing, event: News) -> Next[Dismissing | Absent, Orders]:
+def dismiss_newcomers(state: Dismissing, event: News) -> Next[Dismissing | Absent, UnloadThread | Swept]:
     family = learn(state, event)
-    return dismiss(state, family, family.kin - state.family.kin)
+    return sweep_up(state, family, family.kin - state.family.kin)
 
 
 @observer.on

@@ -119,8 +119,8 @@ def withdraw(state: InUse, event: RunOver) -> InUse:
 
 
 @outbox.on
-def steer_nothing(state: Empty, event: Steer) -> Next[Sorting, LastCall]:
-    return Sorting((), (event.message,)), LastCall(event.thread, event.message)
+def steer_nothing(state: Empty, event: Steer) -> Next[Empty, LastCall]:
+    return state, LastCall(event.thread, event.message)
 
 
 @outbox.on

@@ -74,9 +74,9 @@ def attempt(lost: Reconnect, attempts: int) -> tuple[AwaitingChild, NeedChild]:
     return AwaitingChild(lost, attempts - 1), NeedChild(lost.run)
 
 
-def give_up(thread: str, run: str, failure: Failure) -> tuple[Over, WorkOver]:
+def give_up(thread: str, run: str, failure: Failure) -> WorkOver:
     """After a timeout the thread may be open, and its goal running."""
-    return Over(), WorkOver(thread, run, failed(failure), "turn" if failure.cause == "timeout" else "nothing")
+    return WorkOver(thread, run, failed(failure), "turn" if failure.cause == "timeout" else "nothing")
 
 
 @reconnect.on
@@ -114,7 +114,7 @@ def lose_again(state: Recovered, event: Reconnect) -> Next[AwaitingChild, NeedCh
 
 @reconnect.on
 def lose_for_good(state: Recovered, event: Reconnect) -> Next[Over, WorkOver]:
-    return give_up(event.thread, event.run, event.loss)
+    return Over(), give_up(event.thread, event.run, event.loss)
 
 
 @reconnect.on(when=lost_between_turns)
@@ -125,13 +125,13 @@ def try_again(state: Reconnecting, event: ChildLost | ConnectFailed) -> Next[Awa
 @reconnect.on
 def fail(state: Reconnecting, event: ChildLost | ListFailed | ConnectFailed) -> Next[Over, WorkOver]:
     never_saved = event.failure.cause == "vanished"
-    return give_up(state.lost.thread, event.run, state.lost.loss if never_saved else event.failure)
+    return Over(), give_up(state.lost.thread, event.run, state.lost.loss if never_saved else event.failure)
 
 
 @reconnect.on
-def fail_at_first(state: Steady, event: ConnectFailed) -> Next[Over, WorkOver]:
+def fail_at_first(state: Steady, event: ConnectFailed) -> Next[Steady, WorkOver]:
     """A run that has never been connected has nothing to re-enter."""
-    return give_up(event.thread, event.run, event.failure)
+    return state, give_up(event.thread, event.run, event.failure)
 
 
 @reconnect.on

@@ -77,10 +77,7 @@ class Releasing(Ending):
     confirmed: bool = True
 
 
-class Ended(State): ...
-
-
-run = Machine("run", initial=Absent, final=Ended)
+run = Machine("run", initial=Absent)
 
 
 def claim(job: Job) -> tuple[Claiming, Claim]:
@@ -95,8 +92,8 @@ def let_go(job: Job, outcome: Outcome, *, confirmed: bool) -> tuple[Releasing, R
     return Releasing(job, outcome, confirmed), (Release if confirmed else Strand)(job.thread, job.run)
 
 
-def end(job: Job, ended: RunEnded) -> tuple[Ended, RunOver, RunEnded]:
-    return Ended(), RunOver(job.run, job.thread, job.task == "message", ended.outcome.failure), ended
+def end(job: Job, ended: RunEnded) -> tuple[Absent, RunOver, RunEnded]:
+    return Absent(), RunOver(job.run, job.thread, job.task == "message", ended.outcome.failure), ended
 
 
 # Getting the thread
@@ -113,7 +110,7 @@ def admitted(state: Queued, event: Admit) -> Next[Claiming, Claim]:
 
 
 @run.on(when=lambda state, event: state.job.is_chore)
-def refused(state: Claiming, event: Denied) -> Next[Ended, RunOver | RunEnded]:
+def refused(state: Claiming, event: Denied) -> Next[Absent, RunOver | RunEnded]:
     return end(state.job, RunEnded(event.run, failed(Failure("owned"))))
 
 
@@ -142,7 +139,7 @@ def finish(state: Working, event: WorkOver) -> Next[Releasing, StopRetrying | Un
 
 
 @run.on
-def released(state: Releasing, event: Released) -> Next[Ended, RunOver | RunEnded]:
+def released(state: Releasing, event: Released) -> Next[Absent, RunOver | RunEnded]:
     confirmed = state.confirmed and event.failure is None
     return end(state.job, RunEnded(event.run, state.outcome, confirmed, event.failure))
 
@@ -156,7 +153,7 @@ def confess(state: Absent, event: IsRunActive) -> Next[Absent, RunInactive]:
 
 
 @run.on
-def withdraw(state: Queued, event: Stop | Close) -> Next[Ended, RunOver | RunEnded]:
+def withdraw(state: Queued, event: Stop | Close) -> Next[Absent, RunOver | RunEnded]:
     return end(state.job, RunEnded(state.job.run, CANCELLED))
 
 
@@ -166,7 +163,7 @@ def stop(state: Working, event: Stop | Close) -> Next[Stopping, Halt | StopRetry
 
 
 @run.after(lambda state: state.job.seconds, when=lambda state: state.job.seconds is not None)
-def run_out_of_time(state: Wanted) -> Next[Stopping | Ended, Halt | StopRetrying | RunOver | RunEnded]:
+def run_out_of_time(state: Wanted) -> Next[Stopping | Absent, Halt | StopRetrying | RunOver | RunEnded]:
     if isinstance(state, Working):
         return halt(state.job, TOO_LATE)
     return end(state.job, RunEnded(state.job.run, TOO_LATE))
@@ -199,7 +196,7 @@ def calmed(state: Calming, event: Calmed) -> Next[Releasing, Release | Strand]:
 
 @run.after(LAST_PAUSE)
 def not_calmed(state: Calming) -> Next[Releasing, Release | Strand | Overdue]:
-    return *let_go(state.job, state.outcome, confirmed=state.confirmed), Overdue("the pause")
+    return *let_go(state.job, state.outcome, confirmed=state.confirmed), Overdue("the last pause")
 
 
 run.ignore(Absent | Ending, Stop | Close | WorkOver | Standing, because="it is ending already")

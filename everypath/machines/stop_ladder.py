@@ -97,10 +97,7 @@ class Sweeping(Paused): ...
 class EndingChild(Stopping): ...
 
 
-class Done(State): ...
-
-
-stop_ladder = Machine("stop-ladder", initial=Idle, final=Done)
+stop_ladder = Machine("stop-ladder", initial=Idle)
 
 
 def aim(event: Climb) -> Target:
@@ -116,8 +113,8 @@ def end_child(target: Target, *, answers: bool) -> tuple[EndingChild, EndChild]:
     return EndingChild(target), EndChild(*target.address, force=target.insist or not answers)
 
 
-def done(target: Target, *, confirmed: bool) -> tuple[Done, Stopped]:
-    return Done(), Stopped(target.thread, target.run, confirmed, target.calm)
+def done(target: Target, *, confirmed: bool) -> tuple[Idle, Stopped]:
+    return Idle(), Stopped(target.thread, target.run, confirmed, target.calm)
 
 
 # Before the thread is open
@@ -139,7 +136,7 @@ def open_timed_out(state: AwaitingThread, event: OpenFailed) -> Next[EndingChild
 
 
 @stop_ladder.on
-def not_opened(state: AwaitingThread, event: OpenFailed) -> Next[Done, Stopped]:
+def not_opened(state: AwaitingThread, event: OpenFailed) -> Next[Idle, Stopped]:
     """The goal of a thread that another process has open is not ours to pause."""
     return done(replace(state.target, calm=event.failure.cause == "locked"), confirmed=True)
 
@@ -245,7 +242,7 @@ def unloaded(state: Unloading, event: Unloaded) -> Next[Sweeping | EndingChild, 
 
 
 @stop_ladder.on
-def swept(state: Sweeping, event: Swept) -> Next[Done, Stopped]:
+def swept(state: Sweeping, event: Swept) -> Next[Idle, Stopped]:
     return done(state.target, confirmed=True)
 
 
@@ -263,17 +260,17 @@ def insist(state: Stopping, event: Insist) -> Stopping:
 
 
 @stop_ladder.on
-def exited(state: Stopping, event: ChildExited) -> Next[Done, Stopped]:
+def exited(state: Stopping, event: ChildExited) -> Next[Idle, Stopped]:
     return done(state.target, confirmed=True)
 
 
 @stop_ladder.on
-def spared(state: EndingChild, event: Spared) -> Next[Done, Stopped | Sweep]:
+def spared(state: EndingChild, event: Spared) -> Next[Idle, Stopped | Sweep]:
     return *done(state.target, confirmed=False), Sweep(event.child, event.thread)
 
 
 @stop_ladder.after(END)
-def unkillable(state: EndingChild) -> Next[Done, Stopped | Overdue]:
+def unkillable(state: EndingChild) -> Next[Idle, Stopped | Overdue]:
     return *done(state.target, confirmed=False), Overdue("its death")
 
 

@@ -5,6 +5,7 @@ R8  It no longer counts as running 5 s after an error without retry.
 A new one is first seen idle, just before its first turn, so it counts as running for that long too.
 """
 
+from everypath.machines.application import Overdue
 from everypath.machines.signals import Appeared, Identify, Stirred, Vanished
 from everypath.machines.wire import ChildExited, FatalError, Sighted, ThreadClosed
 from everypath.runtime.machine import Machine
@@ -27,6 +28,12 @@ class Running(Loaded): ...
 class Fading(Loaded): ...
 
 
+class New(Fading): ...
+
+
+class Failing(Fading): ...
+
+
 class Resting(Loaded): ...
 
 
@@ -38,8 +45,8 @@ def running(state: State, event: Sighted) -> bool:
 
 
 @subagent.on
-def appear(state: Absent, event: Sighted) -> Next[Running | Fading, Appeared | Identify]:
-    after = (Running if event.running else Fading)(event.child, event.thread)
+def appear(state: Absent, event: Sighted) -> Next[Running | New, Appeared | Identify]:
+    after = (Running if event.running else New)(event.child, event.thread)
     return after, Appeared(event.child, event.thread), Identify(event.child, event.thread)
 
 
@@ -54,13 +61,18 @@ def rest(state: Running, event: Sighted) -> Resting:
 
 
 @subagent.on
-def fail(state: Running, event: FatalError) -> Fading:
-    return Fading(state.child, state.thread)
+def fail(state: Running, event: FatalError) -> Failing:
+    return Failing(state.child, state.thread)
 
 
 @subagent.after(FADE)
-def fade(state: Fading) -> Resting:
+def fade(state: Failing) -> Resting:
     return Resting(state.child, state.thread)
+
+
+@subagent.after(FADE)
+def never_start(state: New) -> Next[Resting, Overdue]:
+    return Resting(state.child, state.thread), Overdue("a subagent's first turn")
 
 
 @subagent.on_entry

@@ -121,10 +121,7 @@ class Failing(Live):
     failure: Failure
 
 
-class Over(State): ...
-
-
-turn_reader = Machine("turn-reader", initial=Absent, final=Over)
+turn_reader = Machine("turn-reader", initial=Absent)
 
 
 def its_turn(state: OnTurn, event: TurnNotice | TurnFound) -> bool:
@@ -177,8 +174,8 @@ def end_turn(state: OnTurn, outcome: Outcome, shown: Shown) -> Next[Draining | A
     return adopting, shown, over, find
 
 
-def give_up(state: Routed, failure: Failure, left: Literal["nothing", "thread", "turn"]) -> tuple[Over, GaveUp]:
-    return Over(), GaveUp(*state.route.address, failure, left)
+def give_up(state: Routed, failure: Failure, left: Literal["nothing", "thread", "turn"]) -> tuple[Absent, GaveUp]:
+    return Absent(), GaveUp(*state.route.address, failure, left)
 
 
 # Finding a turn
@@ -215,13 +212,13 @@ def do_without_answer(state: OnTurn, event: StartFailed) -> OnTurn:
 
 
 @turn_reader.on
-def refused(state: Routed, event: StartFailed) -> Next[Over, GaveUp]:
+def refused(state: Routed, event: StartFailed) -> Next[Absent, GaveUp]:
     quiet = isinstance(state, Between) and event.failure.cause != "timeout"
     return give_up(state, event.failure, "thread" if quiet else "turn")
 
 
 @turn_reader.after(ANNOUNCEMENT)
-def no_announcement(state: Accepted) -> Next[Adopting | Over, FindTurn | GaveUp | Overdue]:
+def no_announcement(state: Accepted) -> Next[Adopting | Absent, FindTurn | GaveUp | Overdue]:
     late = Overdue("the start of a turn")
     if state.turn is None:
         return *give_up(state, Failure("stuck", late.what), "turn"), late
@@ -296,7 +293,7 @@ def expect_failure(state: Reading | Quiet | Asking, event: FatalError) -> Next[F
 
 
 @turn_reader.after(AFTER_ERROR)
-def fail_with_the_error(state: Failing) -> Next[Over, GaveUp | Overdue]:
+def fail_with_the_error(state: Failing) -> Next[Absent, GaveUp | Overdue]:
     return *give_up(state, state.failure, "turn"), Overdue("the end of a failed turn")
 
 
@@ -333,7 +330,7 @@ def catch_up(state: Adopting, event: TurnFound) -> Next[Reading | Quiet, Reconci
 @turn_reader.on(when=its_turn)
 def settle(
     state: Asking | Adopting, event: TurnFound
-) -> Next[Draining | Adopting | Over, Reconcile | TurnOver | FindTurn | GaveUp]:
+) -> Next[Draining | Adopting | Absent, Reconcile | TurnOver | FindTurn | GaveUp]:
     if event.status == "missing":
         return give_up(state, state.route.loss or Failure("vanished"), "turn")
     if event.status == "completed":
@@ -346,7 +343,7 @@ def settle(
 
 
 @turn_reader.on
-def no_history(state: Asking | Adopting, event: FindFailed) -> Next[Over, GaveUp]:
+def no_history(state: Asking | Adopting, event: FindFailed) -> Next[Absent, GaveUp]:
     return give_up(state, state.route.loss or event.failure, "turn")
 
 
@@ -369,25 +366,25 @@ def nothing_to_interrupt(state: Absent | Between, event: StopTurn) -> Next[Absen
 
 
 @turn_reader.on
-def abandon(state: Routed, event: Abandon) -> Over:
-    return Over()
+def abandon(state: Routed, event: Abandon) -> Absent:
+    return Absent()
 
 
 @turn_reader.on
-def fail_with_the_child(state: Failing, event: ChildExited) -> Next[Over, GaveUp]:
+def fail_with_the_child(state: Failing, event: ChildExited) -> Next[Absent, GaveUp]:
     return give_up(state, state.failure, "nothing")
 
 
 @turn_reader.on
-def lose_child(state: Routed, event: ChildExited) -> Next[Over, RouteLost | GaveUp]:
+def lose_child(state: Routed, event: ChildExited) -> Next[Absent, RouteLost | GaveUp]:
     loss = Failure("lost", event.detail)
     if state.route.early is not None:
         return give_up(state, loss, "nothing")
-    return Over(), RouteLost(*state.route.address, state.turn if isinstance(state, OnTurn | Accepted) else None, loss)
+    return Absent(), RouteLost(*state.route.address, state.turn if isinstance(state, OnTurn | Accepted) else None, loss)
 
 
 @turn_reader.on
-def lose_thread(state: Routed, event: ThreadClosed) -> Next[Over, GaveUp]:
+def lose_thread(state: Routed, event: ThreadClosed) -> Next[Absent, GaveUp]:
     return give_up(state, Failure("vanished"), "nothing")
 
 

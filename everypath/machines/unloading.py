@@ -39,10 +39,7 @@ class Closing(Unloading): ...
 class Refused(Unloading): ...
 
 
-class Over(State): ...
-
-
-unloading = Machine("unloading", initial=Absent, final=Over)
+unloading = Machine("unloading", initial=Absent)
 
 
 def forced(state: Unloading) -> bool:
@@ -53,11 +50,11 @@ def worth_repeating(state: Asking, event: UnloadFailed) -> bool:
     return event.failure.cause != "timeout"
 
 
-def over(state: Unloading, failure: Failure | None) -> tuple[Over, Unloaded]:
-    return Over(), Unloaded(state.order.child, state.order.thread, failure)
+def over(state: Unloading, failure: Failure | None) -> tuple[Absent, Unloaded]:
+    return Absent(), Unloaded(state.order.child, state.order.thread, failure)
 
 
-def too_late(state: Unloading) -> tuple[Over, Unloaded, Overdue]:
+def too_late(state: Unloading) -> tuple[Absent, Unloaded, Overdue]:
     return *over(state, state.failure), Overdue("the unload")
 
 
@@ -74,8 +71,8 @@ def ask(state: Asking) -> tuple[Interrupt | AskToUnload, ...]:
 
 
 @unloading.on(when=lambda state, event: not event.loaded)
-def not_loaded(state: Asking, event: Unsubscribed) -> Next[Closing, ThreadClosed]:
-    return Closing(state.order, STUCK), ThreadClosed(event.child, event.thread)
+def not_loaded(state: Asking, event: Unsubscribed) -> Next[Asking, ThreadClosed]:
+    return state, ThreadClosed(event.child, event.thread)
 
 
 @unloading.on
@@ -89,7 +86,7 @@ def refused_for_now(state: Asking, event: UnloadFailed) -> Refused:
 
 
 @unloading.on
-def unanswered(state: Asking, event: UnloadFailed) -> Next[Over, Unloaded]:
+def unanswered(state: Asking, event: UnloadFailed) -> Next[Absent, Unloaded]:
     return over(state, event.failure)
 
 
@@ -99,17 +96,17 @@ def repeat(state: Closing | Refused) -> Asking:
 
 
 @unloading.on
-def closed(state: Unloading, event: ThreadClosed | ChildExited) -> Next[Over, Unloaded]:
+def closed(state: Unloading, event: ThreadClosed | ChildExited) -> Next[Absent, Unloaded]:
     return over(state, None)
 
 
 @unloading.after(DEADLINE, when=lambda state: not forced(state))
-def time_out(state: Unloading) -> Next[Over, Unloaded | Overdue]:
+def time_out(state: Unloading) -> Next[Absent, Unloaded | Overdue]:
     return too_late(state)
 
 
 @unloading.after(FORCED_DEADLINE, when=forced)
-def time_out_forced(state: Unloading) -> Next[Over, Unloaded | Overdue]:
+def time_out_forced(state: Unloading) -> Next[Absent, Unloaded | Overdue]:
     return too_late(state)
 
 

@@ -12,12 +12,13 @@ from everypath.machines.wire import Request
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Event, State, replace
 
+EVERY_DEADLINE = "every deadline"
 EXCUSES = {
     "deaf": frozenset({"deaf", "the interrupt", "the unload"}),
     "lost completion": frozenset({"the end of a turn", "the end of a failed turn"}),
     "false idle": frozenset({"the end of a turn"}),
     "unanswered": frozenset({"the interrupt", "the end of the subagents"}),
-    "hang": frozenset[str](),  # Only a timed search has it, and there every deadline is free.
+    "hang": frozenset({EVERY_DEADLINE}),
 }
 DELAYING = frozenset({"late", *EXCUSES})
 FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor", "eviction"}
@@ -33,7 +34,6 @@ class Allowed(State):
     kinds: frozenset[str] = frozenset()
     """The faults that may happen."""
     faults: int = 0
-    timed: bool = False
     faulted: bool = False
     excused: frozenset[str | Request] = frozenset()
 
@@ -43,7 +43,7 @@ allowance = Machine("allowance", initial=Allowed, idle=Allowed)
 
 def is_excused(state: Allowed, event: Spend | Overdue) -> bool:
     return event.what in state.excused or (
-        isinstance(event, Overdue) and (state.timed or event.request in state.excused)
+        isinstance(event, Overdue) and not state.excused.isdisjoint((EVERY_DEADLINE, event.request))
     )
 
 

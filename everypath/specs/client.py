@@ -39,4 +39,12 @@ def client(
 def _scene(name: str, group: tuple[str, ...], fork: bool) -> Scene:
     runs = (GOAL if "goal" in group else MESSAGE, *([SECOND] if "sessions" in group else []))
     may = tuple(what for feature in group for what in FEATURES[feature])
-    return Scene(name, runs, may, steer="steer" in group, fork=fork, ends=("completed",))
+    return Scene(
+        name,
+        runs,
+        may,
+        steer="steer" in group,
+        fork=fork,
+        ahead=1 if {"subagent", "steer"} <= set(group) else 2,
+        ends=("completed",),
+    )

@@ -1,11 +1,12 @@
 """Machines that only listen, and remember what the properties need of the past."""
 
-from everypath.machines.application import CloseCard, Deliver, Drop, Reconcile, ShowCard
+from everypath.machines.application import CloseCard, Deliver, Drop, Overdue, Reconcile, ShowCard, Why
 from everypath.machines.reconnect import IN_A_ROW
 from everypath.machines.terms import Payload, RequestId
-from everypath.machines.wire import Answer, Asked, FindTurn, OpenThread, Send
+from everypath.machines.wire import Answer, Asked, CloseStdin, FindTurn, FromChild, OpenThread, Send
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import State, replace
+from everypath.specs.codex_process import Serve
 from everypath.specs.codex_replies import Rushed
 from everypath.specs.users import Chose
 
@@ -21,6 +22,11 @@ class Ledger(Monitor):
     cards: frozenset[Asked] = frozenset()
     unasked: bool = False
     """Something was accepted without the application's word."""
+    turned_down: bool = False
+    """Something was declined without it."""
+    timed_out: bool = False
+    unanswered: frozenset[tuple[Asked, Why]] = frozenset()
+    """Cards that closed with no answer, although Codex had not resolved them."""
 
 
 ledger = Machine("ledger", initial=Ledger, idle=Ledger)
@@ -38,20 +44,37 @@ def note_choice(state: Ledger, event: Chose) -> Ledger:
 @ledger.on
 def note_answer(state: Ledger, event: Answer) -> Ledger:
     key = (event.request, event.body)
-    unasked = state.unasked or (event.decision != "decline" and key not in state.chosen)
+    if key not in state.chosen:
+        state = replace(state, turned_down=True) if event.decision == "decline" else replace(state, unasked=True)
     broken = breaking(state, "A1", key in state.answered)
-    return Ledger(broken, state.chosen - {key}, state.answered | {key}, state.cards, unasked)
+    return replace(state, broken=broken, chosen=state.chosen - {key}, answered=state.answered | {key})
 
 
 @ledger.on
 def note_card(state: Ledger, event: ShowCard | CloseCard) -> Ledger:
-    broken = breaking(state, "A5", not event.asked.listed)
-    return replace(state, cards=state.cards ^ {event.asked}, broken=broken)
+    asked = event.asked
+    if isinstance(event, CloseCard) and event.why == "timed out":
+        state = replace(state, timed_out=True)
+    if (
+        isinstance(event, CloseCard)
+        and event.why != "resolved"
+        and all(asked.request != id for id, _ in state.answered)
+    ):
+        state = replace(state, unanswered=state.unanswered | {(asked, event.why)})
+    return replace(state, cards=state.cards ^ {asked}, broken=breaking(state, "A5", not asked.listed))
 
 
 @ledger.on
 def note_completion(state: Ledger, event: Deliver) -> Ledger:
-    return replace(state, broken=breaking(state, "A7", any(event.payload == ("end", a.turn) for a in state.cards)))
+    for rule, requests in ("A7", state.cards), ("A7 answer", {asked for asked, _ in state.unanswered}):
+        state = replace(state, broken=breaking(state, rule, any(event.payload == ("end", a.turn) for a in requests)))
+    return state
+
+
+@ledger.on
+def note_shutdown(state: Ledger, event: CloseStdin) -> Ledger:
+    left_open = bool(state.cards) or any(why == "child ended" for _, why in state.unanswered)
+    return replace(state, broken=breaking(state, "A7 answer", left_open))
 
 
 class Transcript(Monitor):
@@ -150,3 +173,23 @@ def note_reentry(state: Reentries, event: Send) -> Reentries:
     if isinstance(event.request, FindTurn) and state.just_opened and event.request.turn == state.turn:
         return replace(state, just_opened=False, reentered=True, broken=breaking(state, "C9", state.reentered))
     return state
+
+
+class Log(Monitor):
+    watched: frozenset[str] = frozenset()
+    last: str | None = None
+    """Kept only until Codex next does something, which spares the search most of its states."""
+
+
+log = Machine("log", initial=Log, idle=Log)
+
+
+@log.on
+def note_delay(state: Log, event: Overdue) -> Log:
+    last = event.what if event.what in state.watched else None
+    return replace(state, last=last, broken=breaking(state, "again", event.what == state.last))
+
+
+@log.on
+def move_on(state: Log, event: FromChild | Serve) -> Log:
+    return replace(state, last=None)

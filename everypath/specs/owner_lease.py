@@ -7,7 +7,14 @@ from everypath.specs.world import Bounds, Scene, job
 
 SCENES = (
     Scene("owner-lease", (MESSAGE, SECOND), ("stop", "crash"), ends=("completed", "cancelled", "r2 completed")),
-    Scene("owner-lease/slow", (MESSAGE, SECOND), ("late", "overload", "refusal"), ends=("unconfirmed", "r2 completed")),
+    Scene(
+        "owner-lease/slow",
+        (MESSAGE, SECOND),
+        ("late", "overload", "refusal"),
+        ends=("unconfirmed", "r2 completed"),
+        overdue=("StartTurn", "the start of a turn", "the unload"),
+    ),
+    Scene("owner-lease/deadline", (MESSAGE, job("r2", seconds=600)), ends=("r2 deadline", "r2 completed")),
     Scene("owner-lease/locked", (MESSAGE, SECOND), ("stop",), locked=True, ends=("locked", "r2 locked")),
     Scene(
         "owner-lease/kept",

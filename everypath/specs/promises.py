@@ -31,10 +31,6 @@ def promise_all(world: World) -> None:
         _progress(world)
 
 
-def _may(world: World, *things: str) -> bool:
-    return not set(things).isdisjoint(world.scene.may) or (world.scene.timed and "late" in things)
-
-
 def _ended(caller: State, status: str) -> bool:
     return isinstance(caller, users.Ended) and caller.outcome.status == status
 
@@ -67,11 +63,6 @@ def _ownership(world: World) -> None:
                 ):
                     return False
         return True
-
-    @spec.always(world.client, name="a client with no run and no child remembers nothing")
-    def nothing_leaks(client: Snapshot) -> bool:
-        members = {member for member, _, _ in client.instances}
-        return members == {"registry"} or not members.isdisjoint({"run", "errand", "child"})
 
     for name, thread in world.threads.items():
         jobs = [job for job in world.jobs.values() if job.thread == name]
@@ -120,19 +111,40 @@ def _messages(world: World) -> None:
             def a_message_is_unknown_only_after_a_fault(receipt: State, allowed: Allowed) -> bool:
                 return receipt != users.Got("unknown") or allowed.faulted
 
+        elif message == "s":
+
+            @spec.always(receipt, world.callers["s"], world.allowance, rules="S3 S4")
+            def a_stop_on_the_fork_settles_a_steered_message(receipt: State, caller: State, allowed: Allowed) -> bool:
+                unechoed = world.may("no echo") and "no echo" not in allowed.left
+                return (receipt, caller) != (users.Got("unknown"), users.Dormant()) or allowed.faulted or unechoed
+
         stoppers = ("stop", "insist", "close", "cancel", "error", *FAULTS, *([] if message == "s" else ["send now"]))
-        if not (_may(world, *stoppers) or world.scene.locked):
+        if not (world.may(*stoppers) or world.scene.locked or world.jobs[message].seconds):
 
             @spec.always(receipt, rules="S1 S2 S3 S5 O6")
             def a_message_arrives_unless_it_is_stopped(receipt: State) -> bool:
                 return receipt != users.Got("not delivered")
 
+    if world.may("send now") and not world.may("stop", "cancel", "close"):
+
+        @spec.always(world.steerer, world.callers["s"], root, world.allowance, rules="S3")
+        def a_message_that_is_sent_now_gets_an_answer(
+            steerer: State, caller: State, thread: Thread, allowed: Allowed
+        ) -> bool:
+            stored = thread.stored
+            cut_off = any(
+                ("s", f"{ROOT}{n}") in stored.heard for n, end in enumerate(stored.turns) if end == "interrupted"
+            )
+            return allowed.faulted or not (cut_off and steerer == users.Finished() and caller == users.Dormant())
+
 
 def _requests(world: World) -> None:
     _keeps(world, "ledger", "A1", "no request is answered twice", "A1 A6 A8 A10")
-    if _may(world, "unsupported approval"):
+    if world.may("unsupported approval"):
         _keeps(world, "ledger", "A5", "no card offers nothing")
-    if not _may(world, "impostor"):
+    if not world.may("eviction", "crash"):
+        _keeps(world, "ledger", "A7 answer", "a turn's end and a shutdown decline what is open", "A7")
+    if not world.may("impostor"):
         _keeps(world, "ledger", "A7", "a turn's cards are closed before its end is shown")
     jobs = world.jobs.values()
     if all(job.access != "unrestricted" for job in jobs):
@@ -141,7 +153,16 @@ def _requests(world: World) -> None:
         def only_the_application_accepts(ledger: Ledger) -> bool:
             return not ledger.unasked
 
-    if all(job.access == "unrestricted" or not job.has_handler for job in jobs) and not _may(world, "impostor"):
+    asks = all(job.has_handler and not (job.seconds or job.card_seconds) for job in jobs)
+    if asks and not world.may(
+        "stop", "close", "cancel", "send now", "unsupported approval", "approval for an old turn"
+    ):
+
+        @world.spec.always(world.ledger, world.allowance, rules="A2 A4 T3")
+        def only_the_application_declines_while_all_is_well(ledger: Ledger, allowed: Allowed) -> bool:
+            return allowed.faulted or not ledger.turned_down
+
+    if all(job.access == "unrestricted" or not job.has_handler for job in jobs) and not world.may("impostor"):
 
         @world.spec.always(world.ledger, rules="A12 A13")
         def no_card_is_shown_without_need(ledger: Ledger) -> bool:
@@ -151,9 +172,9 @@ def _requests(world: World) -> None:
 def _turns(world: World) -> None:
     spec, scene, root = world.spec, world.scene, world.threads[ROOT]
     _keeps(world, "transcript", "G7", "turns are shown once and in order", "G7 R10 C8")
-    if _may(world, "stream"):
+    if world.may("stream"):
         _keeps(world, "transcript", "R5", "a run is shown only its own turn's items")
-    if _may(world, "slow reader"):
+    if world.may("slow reader"):
         _keeps(world, "transcript", "R6", "only ordinary events are dropped")
     if len(world.jobs) == 1 and not scene.runs[0].is_chore:
         (caller,) = world.callers.values()
@@ -165,10 +186,19 @@ def _turns(world: World) -> None:
             if not _ended(caller, "completed"):
                 return True
             stored = thread.stored
-            if _may(world, "stop", "insist", "close") and allowed.faulted:
+            if world.may("stop", "insist", "close") and allowed.faulted:
                 return bool(shown.ended)
             turns = tuple(f"{ROOT}{number}" for number, status in enumerate(stored.turns) if status != "lost")
             return shown.ended == turns and stored.turns[-1] == "completed" and stored.goal != "active"
+
+        if world.may("stop") and not world.has_goal:
+
+            @spec.always(caller, root, world.transcript, world.allowance, rules="L3")
+            def a_turn_that_finished_first_keeps_its_status(
+                caller: State, thread: Thread, shown: Transcript, allowed: Allowed
+            ) -> bool:
+                finished = shown.ended and thread.stored.turns[-1] != "interrupted"
+                return allowed.faulted or not (finished and _ended(caller, "cancelled"))
 
     for name, caller in world.callers.items():
         job = world.jobs[name]
@@ -188,14 +218,20 @@ def _turns(world: World) -> None:
 
 def _stops(world: World) -> None:
     spec, root = world.spec, world.threads[ROOT]
-    has_goal = world.scene.goal or _may(world, "new goal") or any(job.task == "goal" for job in world.scene.runs)
-    if has_goal and not _may(world, "new goal", "refusal", "overload", *DELAYING):
+    if world.has_goal and not world.may("new goal", "refusal", "overload", *DELAYING):
         _keeps(world, "tap", "L2", "the goal is paused before its turn is interrupted", "L1 L2")
     for caller in world.callers.values():
 
         @spec.always(caller, world.allowance, name="a healthy Codex confirms every end", rules="L1 L5")
         def confirmed(caller: State, allowed: Allowed) -> bool:
             return not isinstance(caller, users.Ended) or caller.confirmed or allowed.faulted
+
+    if SUBAGENT in world.threads and not world.may("stop", "insist", "close", "send now", "error", "cancel"):
+
+        @spec.always(world.threads[SUBAGENT], world.allowance, rules="T3")
+        def a_subagent_may_outlive_its_run(subagent: Thread, allowed: Allowed) -> bool:
+            cut_off = isinstance(subagent, Running) and (subagent.doomed or not subagent.session.subscribed)
+            return allowed.faulted or not cut_off
 
     if len(world.jobs) == 1:
         (caller,) = world.callers.values()
@@ -205,14 +241,14 @@ def _stops(world: World) -> None:
             def a_confirmed_stop_leaves_no_subagent(caller: State, subagent: Thread) -> bool:
                 return caller != users.Ended(Outcome("cancelled"), confirmed=True) or not isinstance(subagent, Loaded)
 
-        if has_goal and not _may(world, "close", *(FAULTS - {"crash"})) and world.faults <= 1:
+        if world.has_goal and not world.may("close", *(FAULTS - {"crash"})) and world.faults <= 1:
 
             @spec.always(caller, root, world.tap, rules="G8 L1 C6")
             def a_stopped_goal_is_not_active(caller: State, thread: Thread, tap: Wire) -> bool:
                 stopped = _ended(caller, "cancelled") or _ended(caller, "interrupted")
                 return not (stopped and tap.opened and thread.stored.goal == "active")
 
-    if _may(world, "close"):
+    if world.may("close"):
 
         @spec.always(world.owner, world.processes, rules="L7")
         def closing_leaves_no_process(owner: State, processes: States) -> bool:
@@ -233,13 +269,13 @@ def _progress(world: World) -> None:
         def every_message_gets_a_receipt(receipt: State) -> bool:
             return not isinstance(receipt, users.Awaited)
 
-    if _may(world, "close", "errand"):
+    if world.may("close", "errand"):
 
         @spec.infinitely_often(world.owner, rules="L7 R12")
         def errands_and_closing_end(owner: State) -> bool:
             return not isinstance(owner, users.Asking | users.Closing)
 
-    if not _may(world, *FAULTS):
+    if not world.may(*FAULTS):
         for name, thread in world.threads.items():
 
             @spec.infinitely_often(thread, rules="A1 A2 A16 A18 T3")

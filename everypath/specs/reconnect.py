@@ -7,9 +7,16 @@ from everypath.specs.world import Bounds, Scene, World
 
 SCENES = (
     Scene("reconnect", (GOAL,), ("turn", "crash"), faults=3, ends=("completed", "lost")),
-    Scene("reconnect/message", (MESSAGE,), ("error", "crash"), faults=2, ends=("completed", "interrupted", "lost")),
-    Scene("reconnect/stop", (GOAL,), ("turn", "stop", "crash"), ends=("cancelled",)),
-    Scene("reconnect/refused", (GOAL,), ("crash", "refusal", "late"), faults=2),
+    Scene(
+        "reconnect/message",
+        (MESSAGE,),
+        ("error", "crash"),
+        faults=2,
+        reconnects=3,
+        ends=("completed", "interrupted", "lost"),
+    ),
+    Scene("reconnect/stop", (GOAL,), ("turn", "stop", "crash"), reconnects=3, ends=("cancelled",)),
+    Scene("reconnect/refused", (GOAL,), ("crash", "refusal", "late"), faults=2, reconnects=3),
 )
 
 

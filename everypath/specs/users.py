@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 from everypath.machines.application import (
+    Attend,
     ClientClosed,
     Close,
     CloseCard,
     Decide,
+    Deliver,
+    Drop,
     Emptied,
     ErrandEnded,
     Filled,
     Receipt,
+    Reconcile,
     RunEnded,
     SendNow,
     ShowCard,
@@ -107,6 +111,8 @@ def hear_end(state: Waiting, event: RunEnded) -> Ended:
 
 
 caller.ignore(Dormant, SteerOver, because="the message needs no run")
+caller.ignore(Waiting, Deliver | Drop | Reconcile | Attend, because="the monitors judge these")
+caller.refuse(State, Deliver | Drop | Reconcile | Attend, because="a run that has ended is shown nothing")
 caller.refuse(State, RunEnded | SteerOver | YourTurn, because="a run begins and ends once")
 
 # One message's receipt
@@ -205,7 +211,7 @@ def put_away(state: Cards, event: CloseCard) -> Cards:
 def decide(state: Cards) -> Iterator[Next[Cards, Chose | Spend | Decide]]:
     for asked in sorted(state.open, key=repr):
         yield state, Chose(asked), decision(asked, "accept")
-        yield state, Spend("decline"), decision(asked, "decline")
+        yield state, Spend("decline"), Chose(asked), decision(asked, "decline")
         yield state, Spend("cancel"), Chose(asked), decision(asked, "cancel")
 
 
@@ -226,7 +232,8 @@ class Using(State): ...
 class Asking(State): ...
 
 
-class Closing(State): ...
+class Closing(State):
+    asking: bool = False
 
 
 class Closed(State): ...
@@ -247,13 +254,17 @@ def hear_answer(state: Asking, event: ErrandEnded) -> Using:
 
 @owner.may
 def close(state: Using | Asking) -> Next[Closing, Spend | Close]:
-    return Closing(), Spend("close"), Close()
+    return Closing(isinstance(state, Asking)), Spend("close"), Close()
 
 
-@owner.on
+@owner.on(when=lambda state, event: state.asking)
+def hear_last_answer(state: Closing, event: ErrandEnded) -> Closing:
+    return Closing()
+
+
+@owner.on(when=lambda state, event: not state.asking)
 def leave(state: Closing, event: ClientClosed) -> Closed:
     return Closed()
 
 
-owner.ignore(Closing | Closed, ErrandEnded, because="closing ends the errand")
 owner.refuse(State, ErrandEnded | ClientClosed, because="it was not asked for")

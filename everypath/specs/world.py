@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from everypath.checker.spec import Spec
+from everypath.checker.spec import Channel, Spec
 from everypath.machines.client import client
+from everypath.machines.reconnect import IN_A_ROW
 from everypath.machines.terms import Job
 from everypath.machines.wire import FromChild, ToChild
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Value, replace
 from everypath.specs import codex_process, codex_thread, monitors, users
-from everypath.specs.allowance import FAULTS, Allowed, allowance
+from everypath.specs.allowance import EVERY_DEADLINE, FAULTS, Allowed, allowance
 from everypath.specs.codex_state import SUBAGENT, GoalStatus, Stored, Unloaded
 
 ROOT = "t"
@@ -32,9 +33,17 @@ class Scene(Value):
     faults: int = 1
     ends: tuple[str, ...] = ()
     """Ends that must be possible: a status, a cause or `unconfirmed`, after the run's id unless it is the first."""
+    overdue: tuple[str, ...] = ()
+    """Deadlines that Codex must be able to miss, by the names under which they are reported."""
+    lulls: tuple[str, ...] = ()
+    """What to check whenever the pipes are empty. These read most of the state, which is slow in a large scene."""
+    endless: bool = False
+    """A turn may go on for ever, and then its run is stopped."""
     ahead: int = 2
     retries: int = 1
-    """These two stand in place of the defaults of `Bounds`, and grow with them."""
+    looks: int = 1
+    """These three stand in place of the defaults of `Bounds`, and grow with them."""
+    reconnects: int = IN_A_ROW
     repeat: float = 2
     """In a timed search, the seconds between the client's repeats. Each costs states, and none puts off a deadline."""
     timed: bool = False
@@ -63,13 +72,22 @@ class World:
         kinds = FAULTS.intersection(scene.may)
         features = tuple(sorted(what for what in scene.may if what not in FAULTS))
         self.faults = faults = scene.faults + bounds.faults if kinds else 0
-        self.allowance = spec.add(allowance, Allowed(features, kinds, faults, timed, faulted=timed))
-        self.client = spec.add(client(bounds.retries + scene.retries - Bounds().retries, bounds.looks))
+        excused = frozenset([EVERY_DEADLINE] if timed else [])
+        self.allowance = spec.add(allowance, Allowed(features, kinds, faults, timed, excused))
+        retries, looks = bounds.retries + scene.retries - Bounds().retries, bounds.looks + scene.looks - Bounds().looks
+        self.client = spec.add(client(retries, looks, scene.reconnects))
         self._add_users()
         self._add_codex(bounds, children=1 + faults + timed)
         self.ledger = spec.add(monitors.ledger)
         self.transcript = spec.add(monitors.transcript)
         self.tap = spec.add(monitors.tap)
+
+    def may(self, *things: str) -> bool:
+        return not set(things).isdisjoint(self.scene.may) or (self.scene.timed and "late" in things)
+
+    @property
+    def has_goal(self) -> bool:
+        return bool(self.scene.goal) or self.may("new goal") or any(job.task == "goal" for job in self.scene.runs)
 
     def _add_users(self) -> None:
         spec, scene = self.spec, self.scene
@@ -92,20 +110,20 @@ class World:
         spec.fair(self.judge, users.decide)
         if scene.timed:
             spec.takes(list(self.callers.values()), users.stop, at_most=1)
-        if {"hang", "unanswered", "deaf"}.intersection(scene.may):  # Silence alone never ends a run.
+        if scene.endless or self.may("hang", "unanswered", "deaf"):  # Silence alone never ends a run.
             spec.fair(list(self.callers.values()), users.stop)
 
     def _add_codex(self, bounds: Bounds, children: int) -> None:
         spec, scene = self.spec, self.scene
         self.processes = []
+        self.pipes: list[Channel] = []
         for child in range(children):
             dead, its = codex_process.Dead(child, scene.fork), {"child": child}
             process = spec.add(codex_process.codex_process, dead, name=f"codex {child}", where=its)
             if not scene.timed:
-                spec.channel(process, ToChild, capacity=24)
-            spec.channel(
-                self.client, FromChild, where=its, capacity=24, pace=max(1, bounds.ahead + scene.ahead - Bounds().ahead)
-            )
+                self.pipes.append(spec.channel(process, ToChild, capacity=24))
+            pace = max(1, bounds.ahead + scene.ahead - Bounds().ahead)
+            self.pipes.append(spec.channel(self.client, FromChild, where=its, capacity=24, pace=pace))
             spec.fair(process, codex_process.finish_exiting, strong=True)
             self.processes.append(process)
         stored = [
@@ -129,6 +147,8 @@ class World:
             for one in stored
         }
         spec.fair(list(self.threads.values()), *codex_thread.FAIR, strong=True)
+        if scene.endless:
+            spec.unfair(self.threads[ROOT], codex_thread.finish)
 
 
 def _id(run: str) -> dict[str, str]:

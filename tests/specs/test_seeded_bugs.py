@@ -7,6 +7,7 @@ from everypath.machines import approval, goal_chain, message, observer, reconnec
 from everypath.machines.signals import Release, RunOver, StopTurn
 from everypath.machines.turn_reader import turn_reader
 from everypath.specs import BUNDLED
+from everypath.specs.manners import HANDSHAKE
 
 
 def always(*_):
@@ -110,3 +111,9 @@ def test_a_stop_reports_an_older_turn_of_a_goal_as_the_result(monkeypatch):
 def test_an_accepted_turn_is_taken_for_one_that_has_ended():
     found = broken("turn-reader", turn_reader, "expect", guard=never)
     assert found.property in ("a run fails only with its turn or a fault", "a message is unknown only after a fault")
+
+
+def test_a_stop_after_a_crash_asks_the_next_child_about_the_turn_before_its_handshake():
+    found = broken("client", message.message, "lose_turn", guard=never)
+    assert found.property == HANDSHAKE
+    assert "sends Detach" in str(found)
