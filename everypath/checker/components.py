@@ -2,7 +2,7 @@
 
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple
 
@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from everypath.runtime.dispatcher import SetTimer, Step
 from everypath.runtime.errors import EverypathError
+from everypath.runtime.machine import Machine
+from everypath.runtime.rules import Rule
 
 OWN: Final = -1
 """In place of a message: whatever the component can do by itself."""
@@ -69,6 +71,14 @@ class Outcome(Struct):
     """The position of the clock that this step waits for, if any."""
     kept: tuple[int, ...] = ()
     """For each clock that runs afterwards, its position before, or -1 if it starts now."""
+
+
+class ForeignMachine(Machine, ABC):
+    """One that another library runs. Its rules only describe it, so they cannot be changed."""
+
+    @abstractmethod
+    def also_fired(self, step: Step) -> Iterable[Rule]:
+        """The rules that callbacks set off during this step; none if the step is another machine's."""
 
 
 class Component(ABC):

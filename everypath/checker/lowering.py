@@ -1,6 +1,5 @@
 """Compiling the kernels, with numba, to object code that needs nothing of numba's to run."""
 
-import base64
 import inspect
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -14,7 +13,6 @@ from numba.extending import intrinsic
 
 from everypath.checker import cycles, kernels
 from everypath.checker.buffers import Bytes, Ints, Slots, Words
-from everypath.checker.native import host
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _ELEMENTS = {Bytes: types.uint8, Ints: types.int32, Slots: types.uint32, Words: types.int64}
@@ -107,7 +105,3 @@ def _copy_flipped(typing: Any, flips: Any, first: Any, word: Any, targets: Any, 
         return context.get_dummy_value()
 
     return types.void(flips, types.int64, types.int64, targets, types.int64), generate
-
-
-if __name__ == "__main__":
-    print("\n" + base64.b64encode(object_code(host()[0])).decode())

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from everypath.checker.channels import Batch, Queue
 from everypath.checker.clocks import TimedPart, clock
-from everypath.checker.components import OWN, START, Action, Component, Fault, Outcome
+from everypath.checker.components import OWN, START, Action, Component, Fault, ForeignMachine, Outcome
 from everypath.checker.parts import MachinePart, SystemPart
 from everypath.checker.spec import Channel, Part, Spec
-from everypath.checker.values import Numbering, show
+from everypath.checker.values import Numbering, mutable_part, show
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.system import System, addressed
 from everypath.runtime.values import Effect, Event
@@ -85,6 +85,7 @@ class Model:
         self.filled: list[tuple[Port, int]] = []
         """The table entries that Python has had to fill, in order."""
         self.rerun_every = 37
+        self._foreign = [machine for machine in spec.machines if isinstance(machine, ForeignMachine)]
         self._sends: dict[tuple[int, tuple[int, ...], bool], tuple[Port, ...] | Fault] = {}
         self._rules: dict[tuple[int, ...], tuple[int, ...]] = {}
 
@@ -192,12 +193,9 @@ class Model:
         self.filled.append((port, local))
         known = len(self._rules)
         steps = tuple([self._step(port, local, choice, outcome) for choice, outcome in enumerate(outcomes)])
-        if len(self._rules) > known or len(self.filled) % self.rerun_every == 0:
-            again = component.outcomes(local, port.message)
-            if list(map(_essence, again)) != list(map(_essence, outcomes)):
-                odd = next((o for o in outcomes if _essence(o) not in map(_essence, again)), (outcomes or again)[0])
-                impure = Outcome(local, action=odd.action, fault=impurity(component, odd))
-                return (self._step(port, local, 0, impure),)
+        sampled = len(self._rules) > known or len(self.filled) % self.rerun_every == 0 or port.message == START
+        if sampled and (impure := self._impure(port, local, outcomes)):
+            return (self._step(port, local, 0, impure),)
         return steps
 
     def sends(self, port: Port, outcome: Outcome) -> tuple[Port, ...] | Fault:
@@ -205,6 +203,21 @@ class Model:
         if (sends := self._sends.get(key)) is None:
             sends = self._sends[key] = self._route(*key)
         return sends
+
+    def _impure(self, port: Port, local: int, outcomes: list[Outcome]) -> Outcome | None:
+        """A failure to put in their place, if these outcomes cannot be kept and used again."""
+        component = self.components[port.component]
+        for outcome in outcomes:
+            for value in (component.value(outcome.after), *map(self.events.values.__getitem__, outcome.emitted)):
+                if (part := mutable_part(value)) is not None:
+                    cause = f"{component.name} holds or sends a {type(part).__name__}, which can be changed in place"
+                    fault = Fault(f"{cause}; use tuples, frozensets and Values")
+                    return Outcome(local, action=outcome.action, fault=fault)
+        again = component.outcomes(local, port.message)
+        if list(map(_essence, again)) == list(map(_essence, outcomes)):
+            return None
+        odd = next((o for o in outcomes if _essence(o) not in map(_essence, again)), (outcomes or again)[0])
+        return Outcome(local, action=odd.action, fault=impurity(component, odd))
 
     def _destinations(self, sender: int, event: Event) -> list[int] | Fault:
         """The parts and channels that an event goes to."""
@@ -234,6 +247,8 @@ class Model:
             fault = sends
             sends = ()
         rules = tuple([id(inner.edge.rule) for inner in outcome.trace])
+        for machine in self._foreign:
+            rules += tuple([id(rule) for inner in outcome.trace for rule in machine.also_fired(inner)])
         rules = self._rules.setdefault(rules, rules)
         started = tuple([t.id for t in outcome.timers if t.seconds is not None]) if outcome.timers else ()
         return Step(
@@ -276,7 +291,8 @@ def impurity(component: Component, outcome: Outcome) -> Fault:
     rules = dict.fromkeys(f"{inner.edge.rule.name!r} at {inner.edge.rule.where}" for inner in outcome.trace)
     return Fault(
         f"{component.name} is not pure: {' or '.join(rules) or 'a guard'} gave two results for one state and event. "
-        "A handler must not read clocks, random numbers or variables that change"
+        "A handler must not read clocks, random numbers or variables that change, "
+        "or make a value that differs from its own copy, such as float('nan')"
     )
 
 

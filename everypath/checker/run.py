@@ -13,7 +13,7 @@ from everypath.checker.solo import SoloSearch
 from everypath.checker.spec import Spec
 from everypath.checker.story import tell
 from everypath.checker.strategy import Strategy
-from everypath.checker.verdicts import coverage, judge, slowness, vacuous
+from everypath.checker.verdicts import coverage, judge, skipped_asserts, slowness, vacuous
 
 
 def check(
@@ -67,7 +67,7 @@ def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
         tuple(components),
         search.reduction,
         cut_short or (findings.overflow.cause if findings.overflow else ""),
-        (*(vacuous(spec, findings) if exhaustive else ()), *slowness(search)),
+        (*(vacuous(spec, findings) if exhaustive else ()), *skipped_asserts(), *slowness(search)),
     )
 
 

@@ -9,7 +9,7 @@ from everypath.checker.model import Model, Vector
 from everypath.checker.parts import FAILURES, MachinePart
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Spec
-from everypath.checker.values import same_types
+from everypath.checker.values import identical
 from everypath.runtime.edges import Edge
 from everypath.runtime.machine import Machine
 
@@ -81,7 +81,7 @@ class SoloSearch(Search):
                             if (found := first_equal(after, size)) == size:  # `states.number`, without the call
                                 values.append(after)
                                 size += 1
-                            elif not same_types(values[found], after):
+                            elif not identical(values[found], after):
                                 found, size = states.number(after), len(values)
                             if found != number:
                                 moves += 1

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import chain, count
 from typing import Literal, TypeAlias, TypeVar
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
-from everypath.runtime.rules import Classes, caller, check_seconds, classes
+from everypath.runtime.rules import Classes, caller, check_function, check_seconds, classes
 from everypath.runtime.system import Address, System, address
 from everypath.runtime.values import Delay, Event, State, Value
 
@@ -244,26 +245,40 @@ class Spec:
     def machines(self) -> list[Machine]:
         return list(dict.fromkeys(machine for part in self.parts for machine in part.machines))
 
+    @property
+    def covered(self) -> list[Machine]:
+        return [machine for machine in self.machines if self.covers is None or machine.name in self.covers]
+
     def _moves(self, parts: Part | Sequence[Part], handlers: Sequence[Handler], about: str) -> list[tuple[Part, str]]:
         wanted = [handler if isinstance(handler, str) else handler.__name__ for handler in handlers]
         found = []
         for part in parts if isinstance(parts, Sequence) else [parts]:
             if part not in self.parts:
                 raise DefinitionError(f"{about}: {part!r} is not what this spec's `add` returned")
-            own = [rule.name for machine in part.machines for rule in machine.rules if rule.kind in ("may", "after")]
-            for name in wanted:
+            moves = [rule for machine in part.machines for rule in machine.rules if rule.kind in ("may", "after")]
+            own = [rule.name for rule in moves]
+            for name, handler in zip(wanted, handlers, strict=True):
                 if name not in own:
                     raise DefinitionError(f"{about}: {part.name} has no act or timer {name!r}, only {own}")
+                if callable(handler) and len({rule.handler for rule in moves if rule.name == name}) > 1:
+                    raise DefinitionError(
+                        f"{about}: {part.name} has several acts or timers named {name!r}; "
+                        "rename one, or give the name as a string to mean them all"
+                    )
             found += [(part, name) for name in wanted or own]
         return found
 
     def _name(self, definition: Machine | System, to: Address) -> str:
+        """A name that no other part has: a saved story knows its moves by these."""
         if to:
-            return f"{definition.name}[{', '.join(str(value) for _, value in to)}]"
-        twins = [part for part in self.parts if part.definition is definition]
-        if len(twins) == 1 and twins[0].name == definition.name:
-            twins[0].name += "[0]"
-        return f"{definition.name}[{len(twins)}]" if twins else definition.name
+            name = f"{definition.name}[{', '.join(str(value) for _, value in to)}]"
+        else:
+            twins = [part for part in self.parts if part.definition.name == definition.name]
+            if len(twins) == 1 and twins[0].name == definition.name:
+                twins[0].name += "[0]"
+            name = f"{definition.name}[{len(twins)}]" if twins else definition.name
+        taken = {part.name for part in self.parts}
+        return next(free for free in chain([name], (f"{name} #{n}" for n in count(2))) if free not in taken)
 
     def _property(
         self,
@@ -288,9 +303,15 @@ class Spec:
         for argument in arguments:
             for read in argument if isinstance(argument, tuple) else (argument,):
                 self._check_known(read, about)
+        if not isinstance(rules, str):
+            raise DefinitionError(f"{about}: give `rules` as one string, such as 'A1 A7', not {rules!r}")
+        shape = tuple("states" if isinstance(argument, tuple) else "state" for argument in arguments)
+        if kind == "leads_to":
+            check_function(trigger, shape, f"{about}: `when`")
 
         def declare(test: F) -> F:
-            title = name or test.__name__.replace("_", " ")
+            check_function(test, shape, f"{about}: the test")
+            title = name or getattr(test, "__name__", kind).replace("_", " ")
             self.properties.append(Property(kind, title, tuple(rules.split()), arguments, test, where, trigger, within))
             return test
 

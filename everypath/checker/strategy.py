@@ -1,5 +1,10 @@
-"""Which search runs when. Every choice goes by counts, never by the clock, so a result is the same on each run."""
+"""Which search runs when.
 
+Every choice of reduction goes by counts, never by the clock or by whether the kernels are ready, so a search that
+finishes has the same result on each run.
+"""
+
+import time
 from contextlib import suppress
 
 from everypath.checker.fairness import has_liveness
@@ -14,15 +19,18 @@ from everypath.checker.symmetry import AsymmetricError, Symmetry
 
 COMPILE_FROM = 2000
 """States. Loading the kernels takes about as long as searching so many in Python."""
+_PATIENCE = 100
+"""Compiling them takes about so many times as long. Until then the search goes on in Python, and may finish first."""
+_WAIT_SECONDS = 0.05
 MIN_WIDTH = 32
 """States in a level. Below this, calling the kernels costs more than they save."""
 SYMMETRY_SAMPLE = 100
 STUBBORN_TRIAL = 100
 """States after which partial-order reduction must be leaving out half of the moves."""
 STUBBORN_HEAD_START = 3000
-_STATES_PER_STUBBORN = {True: 10, False: 3000}
-"""How many states the plain (true) or the compiled search does for each one that partial-order reduction may."""
-_SHORTEST_WITHIN = {True: 50_000, False: 5_000_000}
+_STATES_PER_STUBBORN = {False: 10, True: 3000}
+"""How many states the plain or the compiled (true) search does for each one that partial-order reduction may."""
+_SHORTEST_WITHIN = {False: 50_000, True: 5_000_000}
 
 
 class Strategy:
@@ -41,8 +49,19 @@ class Strategy:
             self.search = (SoloSearch if is_solo(spec) else PlainSearch)(self._model, budget)
         self._whole: Search | None = None
         """The search to go back to if the symmetry turns out to be none."""
+        self._fast = False
+        """Whether the search is compiled, or would be if the kernels were ready."""
 
     def run(self) -> None:
+        try:
+            self._take_turns()
+        except KeyboardInterrupt:
+            from everypath.checker.native import stop_compiling
+
+            stop_compiling()
+            raise
+
+    def _take_turns(self) -> None:
         """Partial-order reduction runs in Python and saves either very much or little, so it only gets a share."""
         rival = None
         if self._reduce:
@@ -64,12 +83,12 @@ class Strategy:
                 except CutShort as limit:
                     if rival is None or isinstance(limit, OutOfTime) or self.search.findings.failures:
                         raise
-                    self.search, self._whole, rival = rival, None, None
+                    self.search, self._whole, self._fast, rival = rival, None, False, None
 
     def _share(self) -> int:
         states = len(self.search)
         head_start = STUBBORN_HEAD_START if self._whole is None or states > STUBBORN_HEAD_START else 0
-        return head_start + states // _STATES_PER_STUBBORN[isinstance(self.search, PlainSearch)]
+        return head_start + states // _STATES_PER_STUBBORN[self._fast]
 
     def _find_symmetry(self) -> None:
         search, candidates = self.search, guesses(self._model.spec)
@@ -85,16 +104,23 @@ class Strategy:
         wide = len(search) >= COMPILE_FROM and len(search) - search.levels[-1] >= MIN_WIDTH
         try:
             if wide and type(search) is PlainSearch:
-                from everypath.checker.compiled import CompiledSearch
-                from everypath.checker.native import load
-
-                if load(self._budget.poll):
-                    search = self.search = CompiledSearch(search)
-            search.advance()
+                self._compile(search)
+            self.search.advance()
         except AsymmetricError:
             # Each level was verified before the next was expanded, so no step was used that cannot be.
             assert self._whole is not None
-            self.search, self._whole = self._whole, None
+            self.search, self._whole, self._fast = self._whole, None, False
+
+    def _compile(self, search: PlainSearch) -> None:
+        from everypath.checker import native
+        from everypath.checker.compiled import CompiledSearch
+
+        while not (ready := native.load()) and not native.problem and len(search) >= _PATIENCE * COMPILE_FROM:
+            time.sleep(_WAIT_SECONDS)
+            self._budget.poll()
+        self._fast = not native.problem
+        if ready:
+            self.search = CompiledSearch(search)
 
     def _advance_rival(self, rival: StubbornSearch) -> bool:
         """Returns whether it is still worth its share."""
@@ -111,7 +137,7 @@ class Strategy:
         """A reduced search's counterexample is real, but may wander: look a little further for the shortest."""
         with suppress(CutShort):
             while rival.findings.failures and not self.search.finished:
-                if len(self.search) > _SHORTEST_WITHIN[isinstance(self.search, PlainSearch)]:
+                if len(self.search) > _SHORTEST_WITHIN[self._fast]:
                     break
                 self._advance()
         if not self.search.findings.failures:

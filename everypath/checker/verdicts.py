@@ -40,6 +40,11 @@ def vacuous(spec: Spec, findings: Findings) -> Iterator[str]:
             yield f'"{declared.name}" at {declared.where} holds only because its trigger never happens'
 
 
+def skipped_asserts() -> Iterator[str]:
+    if not __debug__:
+        yield "Python runs with -O, so no `assert` in a handler or a test was checked"
+
+
 def slowness(search: Search) -> Iterator[str]:
     """Python runs once for each local state and message, and for each combination that a property reads."""
     if len(search) > _MANY and isinstance(search, PlainSearch):
@@ -69,9 +74,9 @@ def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:
     fired = {rule for trace in traces for rule in trace}
     # Machines that one function makes have the same lines: a line has fired if it has in any of them.
     lines: dict[UnfiredRule, bool] = {}
-    for machine in spec.machines:
+    for machine in spec.covered:
         for rule in machine.rules:
-            if rule.kind in ("on", "after", "may") and (spec.covers is None or machine.name in spec.covers):
+            if rule.kind in ("on", "after", "may"):
                 line = UnfiredRule(machine.name, rule.name, rule.kind, rule.where)
                 lines[line] = lines.get(line, False) or id(rule) in fired
     counts = [(component.name, len(locals_)) for component, locals_ in zip(model.components, reached, strict=True)]
@@ -82,8 +87,7 @@ def unfired_in_all(checked: Sequence[tuple[Spec, Result]]) -> list[UnfiredRule]:
     """The rules that fired in none of the specs that have their line and cover their machine."""
     unfired = dict.fromkeys(rule for _, result in checked for rule in result.unfired)
     for spec, result in checked:
-        covered = [machine for machine in spec.machines if spec.covers is None or machine.name in spec.covers]
-        lines = {(machine.name, rule.where) for machine in covered for rule in machine.rules}
+        lines = {(machine.name, rule.where) for machine in spec.covered for rule in machine.rules}
         for rule in unfired.keys() - set(result.unfired):
             if (rule.machine, rule.where) in lines:
                 del unfired[rule]

@@ -1,6 +1,6 @@
 """Properties' tests, run once for each combination of the local states that they read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -69,8 +69,18 @@ def watches(model: Model) -> list[Watch]:
 def _test(declared: Property, arguments: list[Any]) -> tuple[bool, bool] | Fault:
     try:
         holds = declared.test(*arguments)
-        if holds is None:
-            return Fault(f"{declared.where}: the test returned None; it must return true or false")
+        if type(holds) is not bool and (mistake := _no_answer(holds)):
+            return Fault(f"{declared.where}: the test returned {mistake}; it must return true or false")
         return bool(holds), declared.trigger is not None and bool(declared.trigger(*arguments))
     except FAILURES as error:
         return Fault.of(error)
+
+
+def _no_answer(result: object) -> str:
+    """What a test returns when `return`, `all` or a call has been forgotten. Most of these would count as true."""
+    if result is None:
+        return "None"
+    answers = isinstance(result, tuple | list | set | frozenset) and any(type(item) is bool for item in result)
+    return (
+        f"a {type(result).__name__}" if answers or callable(result) or isinstance(result, Iterator | Awaitable) else ""
+    )

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 import everypath.specs
+from everypath.checker.components import ForeignMachine
 from everypath.checker.mutation.mutants import Mutant, mutants
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
@@ -65,16 +67,19 @@ def execute(args: argparse.Namespace) -> Exit:
 
 def _choose(specs: list[Spec], only: list[str] | None) -> dict[str, Mutant]:
     """Those of the machines that a spec covers, unless they are the bundled specs' own world."""
+    machines = [machine for spec in specs for machine in spec.covered]
     chosen = {
         name: mutant
-        for spec in specs
-        for machine in spec.machines
-        if spec.covers is None or machine.name in spec.covers
+        for machine in machines
         for name, mutant in mutants(machine).items()
         if not mutant.rule.where.startswith(_WORLD) and (not only or any(text in name for text in only))
     }
+    foreign = ", ".join(dict.fromkeys(repr(m.name) for m in machines if isinstance(m, ForeignMachine)))
+    skipped = printable(f"a machine from `transitions` cannot be mutated: {foreign}")
     if not chosen:
-        raise UsageError(_nothing(only))
+        raise UsageError(f"{_nothing(only)}; {skipped}" if foreign else _nothing(only))
+    if foreign:
+        print(f"everypath: {skipped}", file=sys.stderr)
     return chosen
 
 

@@ -38,7 +38,8 @@ def test_unreduced_counts_are_spins(name, n, states, transitions):
 
 def test_without_numba_the_plain_search_gives_the_same_result(monkeypatch):
     compiled = [check(example("two_phase_commit")(5), reduce=False), check(example("client_server")(2))]
-    monkeypatch.setattr(native, "load", lambda poll: False)
+    monkeypatch.setattr(native, "_engine", None)
+    monkeypatch.setattr(native, "problem", "numba is missing")
     monkeypatch.setattr(native, "_entry", None)
     assert [check(example("two_phase_commit")(5), reduce=False), check(example("client_server")(2))] == compiled
 

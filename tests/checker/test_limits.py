@@ -10,7 +10,7 @@ import pytest
 from small_specs import counter, verdicts
 
 from everypath import Spec, check
-from everypath.checker import limits, liveness, native
+from everypath.checker import limits, liveness, native, object_code, strategy
 from everypath.checker import verdicts as judging
 
 ENDLESS = """
@@ -141,31 +141,47 @@ def test_a_part_that_holds_most_of_the_state_is_named(monkeypatch):
     assert "large has 100 local states" in warning
 
 
-def test_compiled_code_is_built_once_and_kept_wherever_it_can_be(tmp_path):
-    builds = []
+def test_compiled_code_is_kept_wherever_it_can_be_and_never_used_if_damaged(tmp_path):
     (tmp_path / "file").touch()
-    unwritable, folder = tmp_path / "file" / "cache", tmp_path / "cache"
-
-    def load(*folders):
-        return native.cached("code", list(folders), lambda: builds.append(1) or b"code")
-
-    assert (load(unwritable, folder), load(unwritable, folder), len(builds)) == (b"code", b"code", 1)
-    (folder / "code").write_bytes((folder / "code").read_bytes()[:-1])
-    assert (load(folder), load(folder), len(builds)) == (b"code", b"code", 2)
-    assert (load(unwritable), len(builds)) == (b"code", 3)
-    assert os.listdir(folder) == ["code"]
+    unwritable, path = tmp_path / "file" / "cache" / "code", tmp_path / "cache" / "code"
+    object_code.keep(b"code", [unwritable, path])
+    assert (object_code.kept([unwritable, path]), os.listdir(path.parent)) == (b"code", ["code"])
+    path.write_bytes(path.read_bytes()[:-1])
+    assert object_code.kept([unwritable, path]) is None
 
 
-def test_a_broken_numba_leaves_the_plain_search_and_says_so(tmp_path, monkeypatch):
-    (tmp_path / "numba.py").write_text("raise ImportError('it needs another NumPy')")
+@pytest.fixture
+def cold(tmp_path, monkeypatch):
+    """No kernels yet. The test writes what stands in for numba to the file that this returns."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(native, "cache_folders", lambda: [tmp_path])
-    monkeypatch.setattr(native, "_engine", None)
-    monkeypatch.setattr(native, "problem", "")
+    monkeypatch.setattr(native, "cache_paths", lambda identity: [tmp_path / "code"])
+    for name, value in (("_engine", None), ("_compiler", None), ("problem", "")):
+        monkeypatch.setattr(native, name, value)
+    yield tmp_path / "numba.py"
+    native.stop_compiling()
+
+
+def test_a_broken_numba_leaves_the_plain_search_and_says_so(cold, monkeypatch):
+    cold.write_text("raise ImportError('it needs another NumPy')")
+    monkeypatch.setattr(strategy, "COMPILE_FROM", 0)
     monkeypatch.setattr(judging, "_MANY", 1000)
     result = check(endless(5), reduce=False, max_states=5000)
     assert result.states > 5000
     assert result.warnings[0].endswith("could not be compiled: ImportError: it needs another NumPy")
+
+
+def test_a_small_search_does_not_wait_for_the_compiler_and_ctrl_c_ends_that(cold):
+    def interrupt(progress):
+        if progress.states > 5000:
+            raise KeyboardInterrupt
+
+    cold.write_text("import time; time.sleep(60)")
+    result = check(endless(5), reduce=False, max_states=5000)
+    compiler = native._compiler._process
+    assert (result.cut_short, compiler.poll()) == ("it reached the limit of 5,000 states", None)
+    with pytest.raises(KeyboardInterrupt):
+        check(endless(5), reduce=False, progress=interrupt)
+    assert compiler.poll() is not None
 
 
 def test_a_search_never_imports_numba_itself():

@@ -48,6 +48,11 @@ def test_a_class_takes_settings_and_its_counterexample_replays(tmp_path):
     assert "the key snaps" in everypath(tmp_path, "replay", "c.json", "app.py:Lock").stdout
 
 
+def test_mutate_says_that_it_skips_them(tmp_path):
+    done = everypath(tmp_path, "mutate", "app.py")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "cannot be mutated: 'Lock', 'lump'" in done.stderr
+
+
 def test_draw_shows_triggers_conditions_and_callbacks(tmp_path):
     done = everypath(tmp_path, "draw", "app.py", "--format", "mermaid")
     assert done.returncode == 0, done.stderr

@@ -156,6 +156,16 @@ def test_a_state_with_no_way_on_is_a_deadlock_unless_none_is_declared():
     assert result.verdict == "pass" and [rule.where.partition(" ")[2] for rule in result.unfired] == ["(b -> c)"]
 
 
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize("calls", [None, ["go"]])
+def test_a_transition_that_only_a_callback_fires_has_fired(calls, queued):
+    moves = [["go", "a", "b"], ["hop", "b", "c"], ["hop", "d", "c"]]
+    machine = Machine(states=["a", {"name": "b", "on_enter": "hop"}, "c", "d"], initial="a", queued=queued)
+    machine.add_transitions(moves)
+    result = alone(from_transitions(machine, calls=calls))
+    assert [rule.where.partition(" ")[2] for rule in result.unfired] == ["(d -> c)"]
+
+
 def test_a_callback_that_raises_or_fires_an_invalid_trigger_fails():
     machine = Machine(states=["a", "b"], initial="a", transitions=[["go", "a", "b"]])
     machine.on_enter_b("go")

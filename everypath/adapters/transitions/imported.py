@@ -17,7 +17,9 @@ from everypath.adapters.transitions.objects import CaptureError, name_of
 from everypath.adapters.transitions.outline import Arrow, Node, Outline, actions, condition
 from everypath.adapters.transitions.runner import MAX_VALUES, Emit, Ending, Options, Runner
 from everypath.adapters.transitions.states import TIMEOUTS
+from everypath.checker.components import ForeignMachine
 from everypath.checker.values import fields
+from everypath.runtime.dispatcher import Step
 from everypath.runtime.edges import Edge, Result
 from everypath.runtime.errors import DefinitionError, RefusedError
 from everypath.runtime.machine import Machine
@@ -84,7 +86,7 @@ class _Call(NamedTuple):
     sources: set[Node | None]
 
 
-class Imported(Machine):
+class Imported(ForeignMachine):
     def __init__(self, name: str, where: str, machine: Any, model: Any, options: Options, driving: Driving) -> None:
         about = f"{where}: machine {name!r}"
         self._outline = outline = Outline(machine)
@@ -99,6 +101,8 @@ class Imported(Machine):
         self._timeouts: dict[str, int] = {}
         self._causes: dict[type[State], Node] = {}
         self._moves: list[Arrow] = []
+        self._nested: dict[tuple[Edge, State, Event | None, State], set[int]] = {}
+        """For a step in which callbacks fired triggers, the positions of their rules."""
         self.events: dict[str, type[Event]] = {}
         """An event for each trigger that is in neither `calls` nor `on`."""
         super().__init__(name, initial=self._runner.initial)
@@ -149,6 +153,9 @@ class Imported(Machine):
     def first_state(self, state: State | None = None) -> State:
         return super().first_state() if state is None else state
 
+    def also_fired(self, step: Step) -> list[Rule]:
+        return [self.rules[at] for at in sorted(self._nested.get((step.edge, step.before, step.event, step.after), ()))]
+
     def with_rules(self, rules: Iterable[Rule]) -> Machine:
         if list(rules) == self.rules:
             return self
@@ -192,14 +199,14 @@ class Imported(Machine):
                 for ending in self._endings(state, call, None):
                     if isinstance(ending.error, MachineError) and self._may_be_turned_down(call, ending, invalid):
                         ending = ending._replace(error=None)
-                    if ending.error or ending.transition or ending.emitted or ending.state is not state:
+                    if ending.error or ending.taken or ending.emitted or ending.state is not state:
                         found.setdefault(self._position(call, ending, active), []).append(ending)
         return found
 
     def _may_be_turned_down(self, call: _Call, ending: Ending, invalid: bool) -> bool:
         """Whether the caller merely tried something that is not valid now, rather than a callback."""
         is_declared = call.name in self._outline.triggers and self._calls.is_plain_trigger(call.name)
-        return invalid if is_declared else ending.transition is None
+        return invalid if is_declared else not ending.taken
 
     def _endings(self, state: State, call: _Call, event: Event | None) -> Iterator[Ending]:
         given = self._driving.arguments.get(call.name)
@@ -217,7 +224,7 @@ class Imported(Machine):
     def _position(self, call: _Call, ending: Ending, active: set[Node | None]) -> int:
         """The rule of the transition that was taken; failing that, of one that was tried."""
         tried = (at for at, arrow in call.rules.items() if arrow is None or arrow.source in active)
-        position = call.by_transition.get(id(ending.transition))
+        position = call.by_transition.get(id(ending.taken[0])) if ending.taken else None
         return next(tried, next(iter(call.rules))) if position is None else position
 
     def _results(self, position: int, timeout: Node | None, state: State, event: Event | None = None) -> list[Result]:
@@ -229,7 +236,13 @@ class Imported(Machine):
                 raise RefusedError(self.name, state, event, str(ending.error.value))
             if ending.error:
                 raise ending.error
+            self._note_nested(position, state, event, ending)
         return list(dict.fromkeys((ending.state, *ending.emitted) for ending in endings))
+
+    def _note_nested(self, position: int, state: State, event: Event | None, ending: Ending) -> None:
+        calls = (*self._acts, *self._reactions.values())
+        if nested := {call.by_transition.get(id(t), position) for call in calls for t in ending.taken} - {position}:
+            self._nested.setdefault((self._edges[position], state, event, ending.state), set()).update(nested)
 
     def _refusal(self, error: CaptureError) -> CaptureError:
         hint = " (see from_transitions in everypath.adapters.transitions)"

@@ -46,8 +46,8 @@ class Ending(NamedTuple):
 
     state: State
     emitted: tuple[Event, ...] = ()
-    transition: object = None
-    """The first that was taken."""
+    taken: tuple[object, ...] = ()
+    """The transitions, in order."""
     started: frozenset[str] = frozenset()
     """The states whose timeouts it started."""
     error: BaseException | None = None
@@ -102,7 +102,7 @@ class Runner:
             for _ in self._choices.each_way():
                 found.append(self._run(state, call))
         except CaptureError as error:
-            self._refused[state, key] = Ending(state, transition=next(iter(self._taken), None), error=error)
+            self._refused[state, key] = Ending(state, taken=tuple(self._taken), error=error)
             return [self._refused[state, key]]
         return list(dict.fromkeys(found))
 
@@ -155,8 +155,7 @@ class Runner:
         self._keep_watch(reading)
         if error and self._choices.made:
             error.add_note("with " + ", ".join(f"{name}={value!r}" for name, value in self._choices.made))
-        transition = next(iter(self._taken), None)
-        return Ending(after, tuple(self._emitted), transition, frozenset(self.timeouts.started), error)
+        return Ending(after, tuple(self._emitted), tuple(self._taken), frozenset(self.timeouts.started), error)
 
     def _keep_watch(self, reading: Reading) -> None:
         self._surroundings.watch(reading.referred)

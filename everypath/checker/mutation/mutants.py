@@ -6,6 +6,7 @@ from functools import cache
 from inspect import get_annotations, signature
 from typing import Any, Literal, TypeAlias
 
+from everypath.checker.components import ForeignMachine
 from everypath.checker.spec import Spec
 from everypath.checker.variants import variant
 from everypath.runtime.machine import Machine
@@ -39,7 +40,7 @@ class Mutant(Value):
 def mutants(machine: Machine) -> dict[str, Mutant]:
     found: dict[str, Mutant] = {}
     labels = Counter[str]()
-    for rule in machine.rules:
+    for rule in () if isinstance(machine, ForeignMachine) else machine.rules:
         label = f"{machine.name}: {rule.name if rule.handler else rule}"
         labels[label] += 1
         label += f" #{labels[label]}" if labels[label] > 1 else ""
