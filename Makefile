@@ -7,7 +7,7 @@ demo: setup
 	$(BIN)/everypath demo
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 3
 
 lint: setup
 	$(BIN)/ruff check .

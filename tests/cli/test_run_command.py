@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from checking_rig import COMMAND, objects, refusal, until
-from codex_rig import CODEX, Sleeper, finish_goal
+from codex_rig import CODEX, FINISH_GOAL, Sleeper
 from command_rig import finished, started
 
 from everypath.testing import ScriptedModel, call, fail, hang, patch, say, shell, together
@@ -78,7 +78,7 @@ def test_a_failure_is_exit_1_with_its_cause():
 
 
 def test_a_goal_is_one_run_that_succeeds_only_if_the_goal_is_complete():
-    with ScriptedModel(say("Step"), finish_goal, say("Reached"), default=hang()) as model:
+    with ScriptedModel(say("Step"), FINISH_GOAL, say("Reached"), default=hang()) as model:
         done = run(model, "Get there", "--goal")
         assert (done.returncode, done.stdout) == (0, "Step\nReached\n")
         assert "goal active: Get there" in done.stderr and "goal complete: Get there" in done.stderr
