@@ -66,7 +66,8 @@ class Stream:
         while not (self._waiting or self.ready):
             if self._closed:
                 return False
-            self._waiters.append(waiter := asyncio.Future())
+            waiter: asyncio.Future[None] = asyncio.Future()
+            self._waiters.append(waiter)
             try:
                 await waiter
             finally:
