@@ -28,7 +28,7 @@ from everypath.testing import ModelRequest, Reply, ScriptedModel, hang, say, she
 HANG, STOP_BOUND = 120, 15
 ROUNDS = 10
 ACTIONS = {"wait": 30, "stop": 22, "steer": 20, "send now": 14, "steer and stop": 8, "goal": 5, "kill": 1}
-LEEWAY = {"MiB": 4, "descriptors": 0, "threads": 0, "processes": 0}
+LEEWAY = {"MiB": 4, "objects": 500, "descriptors": 0, "threads": 0, "processes": 0}
 
 
 class Heard(NamedTuple):
@@ -151,6 +151,7 @@ async def footprint(codex: AsyncCodex) -> dict[str, float]:
     family = [one for one in psutil.process_iter(["environ"]) if (one.info["environ"] or {}).get("SOAK") == str(me.pid)]
     return {
         "MiB": round(me.memory_info().rss / 2**20, 1),
+        "objects": len(gc.get_objects()),
         "descriptors": me.num_fds(),
         "threads": me.num_threads(),
         "processes": len(family),

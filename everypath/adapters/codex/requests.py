@@ -23,6 +23,7 @@ from everypath.machines.approval import offered
 
 _PLAIN_DECISIONS = frozenset({"accept", "acceptForSession", "decline", "cancel"})
 _AMEND_EXECPOLICY = "acceptWithExecpolicyAmendment"
+_COMMAND_DECISIONS = _PLAIN_DECISIONS | {_AMEND_EXECPOLICY, NetworkRule.decision}
 
 _Answer = TypeVar("_Answer")
 
@@ -67,6 +68,8 @@ class Request(Shape, frozen=True, kw_only=True):
         if not isinstance(answer, kind):
             wanted = "the name of a decision" if kind is str else f"{kind.__name__}(...)"
             raise InvalidAnswer(f"{type(self).__name__} takes {wanted} here, not {answer!r}")
+        if kind is str:
+            return answer
         try:
             return msgspec.json.decode(msgspec.json.encode(answer, enc_hook=_as_dict), type=kind)
         except (TypeError, ValueError, *UNREADABLE) as error:
@@ -95,7 +98,7 @@ class CommandApproval(Approval, frozen=True, kw_only=True):
 
     @property
     def listed(self) -> frozenset[str]:
-        return frozenset(map(variant, self._choices())) & {*_PLAIN_DECISIONS, _AMEND_EXECPOLICY, NetworkRule.decision}
+        return _COMMAND_DECISIONS.intersection(map(variant, self._choices()))
 
     @property
     def network_rules(self) -> tuple[NetworkRule, ...]:
@@ -113,6 +116,8 @@ class CommandApproval(Approval, frozen=True, kw_only=True):
         return choices + [_network_choice(rule) for rule in self.proposed_network_policy_amendments or ()]
 
     def _reply(self, answer: Answer) -> Any:
+        if isinstance(answer, str) and answer in _PLAIN_DECISIONS:
+            return {"decision": answer}
         if decision_of(answer) == NetworkRule.decision:
             # The name alone does not say whether the host is allowed or denied.
             rule = self._expect(answer, NetworkRule)
