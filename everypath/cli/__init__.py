@@ -5,8 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import NoReturn
 
+from everypath import __version__
 from everypath.cli.exits import Exit, UsageError
 
 COMMANDS = {
@@ -27,11 +29,17 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the locale has no letters for
     parser = _Parser(prog="everypath", description="Run, check and draw state machines.")
+    parser.add_argument("--version", action="version", version=f"everypath {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     subparsers = {name: commands.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()}
     try:
-        if not argv or argv[0] not in COMMANDS:
+        if not argv:
+            parser.print_help(sys.stderr)
+            return Exit.USAGE
+        if argv[0] not in COMMANDS:
             parser.parse_args(argv)
         command = import_module(f"everypath.cli.{argv[0]}")
         command.configure(subparsers[argv[0]])

@@ -57,7 +57,7 @@ def _own(args: argparse.Namespace) -> Callable[[Path], Conformance]:
     specs = targets.load_specs(argparse.Namespace(targets=[args.spec], bundled=False, set=args.set))
     if len(specs) > 1:
         raise UsageError(printable(f"--spec: {args.spec} gives {len(specs)} specs; name one, as in file.py:name"))
-    place, members = targets._members(args.read)
+    place, members = targets.values_in(args.read)
     if place == args.read or not callable(read := next(iter(members.values()))):
         raise UsageError(printable(f"--read takes a function, as in file.py:name, not {args.read}"))
     return partial(conform, specs[0], read=read)

@@ -2,16 +2,13 @@
 
 import argparse
 import sys
-import tomllib
 from collections.abc import Iterator
 from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from everypath.checker.values import printable
-from everypath.cli import targets
+from everypath.cli import project, targets
 from everypath.cli.exits import UsageError
 from everypath.render.origins import module_path
 from everypath.runtime.machine import Machine
@@ -86,12 +83,7 @@ def _ships(machine: Machine) -> bool:
 
 
 def configured_pages() -> Iterator[Path]:
-    table = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))["tool"]["everypath"]
-    try:
-        patterns = msgspec.convert(table.get("markdown", []), list[str])
-    except msgspec.ValidationError as error:
-        raise UsageError(printable(f"pyproject.toml: cannot read `markdown` in [tool.everypath]: {error}")) from None
-    for pattern in patterns:
+    for pattern in project.settings().markdown:
         if not (paths := sorted(glob(pattern, recursive=True))):
             raise UsageError(printable(f"pyproject.toml: no file matches {pattern!r} in `markdown`"))
         yield from map(Path, paths)

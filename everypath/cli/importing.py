@@ -15,7 +15,7 @@ def import_place(place: str) -> ModuleType:
     path = Path(place)
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
-    if not (place.endswith(".py") or "/" in place):
+    if not (place.endswith(".py") or "/" in place or place.startswith(".")):
         try:
             return importlib.import_module(place)
         except ModuleNotFoundError as error:
@@ -24,6 +24,8 @@ def import_place(place: str) -> ModuleType:
             raise UsageError(
                 printable(f"{place!r} is no file, module or bundled spec ({', '.join(BUNDLED)})")
             ) from None
+    if path.is_dir():
+        raise UsageError(printable(f"{place} is a folder; name its files, as in {path / '*.py'}"))
     if not path.is_file():
         raise UsageError(printable(f"there is no file {place}"))
     return _import_file(path.resolve())

@@ -21,7 +21,7 @@ from everypath.checker.result import Scene
 from everypath.checker.saved import Saved
 from everypath.checker.story import input_scene
 from everypath.checker.values import printable, show
-from everypath.cli import targets
+from everypath.cli import project, targets
 from everypath.cli.exits import Exit, UsageError
 from everypath.runtime.formats import TRACE, FormatError
 from everypath.runtime.playback import Playback, Played
@@ -69,7 +69,7 @@ def _head(file: BinaryIO) -> list[bytes]:
 
 def _replay_counterexample(saved: Saved, args: argparse.Namespace) -> Exit:
     bundled = [name for name, target in BUNDLED.items() if target == saved.target]
-    places = targets.named(args) or bundled or targets.configured_targets()
+    places = targets.named(args) or bundled or project.settings().targets
     spec = targets.find_spec(places, saved.spec, saved.target, saved.settings, args.set)
     if spec is None:
         raise _not_found(f"spec {saved.spec!r}", args, saved.target or "TARGET")
@@ -98,7 +98,7 @@ def _replay_trace(playback: Playback, args: argparse.Namespace) -> Exit:
     else:
         system = targets.find_system(bundled, header.system, header.members, args.set, exactly=True)
         system = system or targets.find_system(
-            targets.configured_targets(), header.system, header.members, args.set, exactly=False
+            project.settings().targets, header.system, header.members, args.set, exactly=False
         )
     if system is None:
         raise _not_found(f"system or machine {header.system!r}", args, "TARGET")

@@ -15,6 +15,7 @@ import msgspec
 
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
+from everypath.cli import project
 from everypath.cli.exits import UsageError
 from everypath.cli.importing import import_place
 from everypath.runtime.errors import DefinitionError
@@ -137,21 +138,8 @@ def users_code(about: str, *let_through: type[Exception]) -> Iterator[None]:
         raise UsageError(printable(f"{about}: {type(error).__name__}: {error}{where}")) from None
 
 
-def configured_targets() -> list[str]:
-    import tomllib
-
-    path = Path("pyproject.toml")
-    if not path.is_file():
-        return []
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {}).get("everypath", {})
-        return msgspec.convert(table.get("targets", []), list[str])
-    except (OSError, ValueError, AttributeError) as error:
-        raise UsageError(printable(f"pyproject.toml: cannot read `targets` in [tool.everypath]: {error}")) from None
-
-
 def named_or_configured(args: argparse.Namespace) -> list[str]:
-    targets = named(args) or configured_targets()
+    targets = named(args) or project.settings().targets
     if not targets:
         raise UsageError("name a target, pass --bundled, or list `targets` under [tool.everypath] in pyproject.toml")
     return list(dict.fromkeys(targets))
@@ -256,6 +244,3 @@ def _convert(name: str, text: str, kind: Any) -> object:
         return msgspec.convert(text, kind, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(printable(f"--set {name}={text}: {str(error).replace(', got `str`', '')}")) from None
-
-
-_members, _makes = values_in, makes

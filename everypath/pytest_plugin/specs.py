@@ -9,7 +9,7 @@ import pytest
 
 from everypath.checker.run import check
 from everypath.checker.spec import Spec
-from everypath.cli.targets import _makes
+from everypath.cli.targets import makes
 from everypath.testing.failure import SpecFailure, failure, target_of
 
 
@@ -22,7 +22,7 @@ class _Named(pytest.Function):
 
 def collect(module: pytest.Module, name: str, value: Any) -> pytest.Item | None:
     """Takes what `everypath check` would take from this file with no `--set`."""
-    if name.startswith("_") or not _makes(value, Spec):
+    if name.startswith("_") or not makes(value, Spec):
         return None
     if isinstance(value, Spec):
         return _Named.from_parent(module, name=name, callobj=lambda: value)
@@ -41,7 +41,7 @@ def check_returned(item: pytest.Function, test: Callable[..., object], returned:
     __tracebackhide__ = True
     several = isinstance(returned, list | tuple | Iterator)
     specs: list[Any] = list(returned) if several else [returned]  # type: ignore[call-overload]
-    if not any(isinstance(spec, Spec) for spec in specs) and not _makes(test, Spec):
+    if not any(isinstance(spec, Spec) for spec in specs) and not makes(test, Spec):
         return returned
     if not specs or not all(isinstance(spec, Spec) for spec in specs):
         raise SpecFailure(f"{item.name} must return a Spec, or several, not {specs if several else returned!r}")

@@ -54,7 +54,7 @@ def _lay_out(graph: Graph, format: str, **attributes: object) -> bytes:
     try:
         from pygraphviz import AGraph
     except ImportError as error:
-        raise DrawingError(f"SVG and PNG need Graphviz: {install_command('draw')}") from error
+        raise DrawingError(f"SVG and PNG, unlike DOT and Mermaid, need Graphviz: {install_command('draw')}") from error
     drawing = AGraph(string=graph.source)
     drawing.graph_attr.update(attributes, **({"mclimit": 0.2, "nslimit": 0.5} if graph.nodes > _HASTY_FROM else {}))
     with _quietly():

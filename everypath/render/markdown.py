@@ -71,7 +71,8 @@ class Page:
         texts = {_content(kind, subject) for subject in named}
         if len(texts) != 1:
             what, names = _KINDS[kind].__name__.lower(), sorted({subject.name for subject in known})
-            problem = f"different {what}s named {name!r}" if texts else f"no {what} {name!r}, only {names}"
+            others = f"only {names}" if names else "nor any other"
+            problem = f"different {what}s named {name!r}" if texts else f"no {what} {name!r}, {others}"
             raise self._error(first, f"the targets have {problem}")
         ending = self._old[first][len(self._old[first].rstrip("\r\n")) :]
         lines = [(indent + line).rstrip() + ending for line in ["", *texts.pop().splitlines(), ""]]

@@ -4,7 +4,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from types import NoneType, UnionType
+from types import MappingProxyType, NoneType, UnionType
 from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from everypath.runtime.errors import DefinitionError
@@ -99,7 +99,8 @@ def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: s
         )
     about = f"{where}: machine {machine!r}, handler {handler.__name__}"
     try:
-        hints = get_type_hints(handler, localns=dict(scope))
+        # Not the globals themselves, or `typing` would reuse what a name meant in another module.
+        hints = get_type_hints(handler, localns=MappingProxyType(scope))
     except NameError as error:
         raise DefinitionError(f"{about}: {error}; define it first, in this scope or in the module's") from None
     except (TypeError, AttributeError, SyntaxError) as error:

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from checking_rig import COMMAND, COUNTER, everypath, objects, refusal
 
+from everypath import __version__
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -48,6 +50,23 @@ def test_without_a_target_it_takes_those_of_the_project(project):
     assert "name a target" in refusal(everypath("check", cwd=project))
     (project / "pyproject.toml").write_bytes(b'\xef\xbb\xbf[tool.everypath]\r\ntargets = ["counter.py:counter"]\r\n')
     assert everypath("check", cwd=project).stdout.startswith("counter: pass")
+    (project / "pyproject.toml").write_text('[tool.everypath]\ntargets = ["counter.py"]\nmarkdwon = ["*.md"]')
+    assert "unknown field `markdwon`" in refusal(everypath("draw", "--check", cwd=project))
+
+
+def test_the_bare_command_lists_the_others_and_it_knows_its_version(project):
+    done = everypath(cwd=project)
+    assert done.returncode == 2
+    assert "search every interleaving" in done.stderr
+    assert everypath("--version", cwd=project).stdout == f"everypath {__version__}\n"
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped(project):
+    done = everypath(
+        "check", "counter.py", "--set=name=門", cwd=project, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert done.returncode == 0
+    assert done.stdout.startswith("\\u9580")
 
 
 @pytest.mark.parametrize(
@@ -57,6 +76,8 @@ def test_without_a_target_it_takes_those_of_the_project(project):
         ("exits.py", "cannot import exits.py: SystemExit"),
         ("empty.py", "empty.py has no spec"),
         ("missing.py", "there is no file missing.py"),
+        (".", ". is a folder; name its files, as in *.py"),
+        (".hidden", "there is no file .hidden"),
         ("stop-lader", "is no file, module or bundled spec"),
         ("counter.py:nothing", "has nothing named 'nothing'"),
         ("counter.py --set size=2", "no parameter 'size'; try bad, gate, name, top"),

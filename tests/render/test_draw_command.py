@@ -96,7 +96,7 @@ def test_check_needs_neither_graphviz_nor_its_fonts_nor_our_line_endings(draw, m
     assert draw("app.py", *ALL, "--check")[0] == 0
     assert draw("app.py", "--out", "new") == (
         2,
-        f"everypath: SVG and PNG need Graphviz: {install_command('draw')}\n",
+        f"everypath: SVG and PNG, unlike DOT and Mermaid, need Graphviz: {install_command('draw')}\n",
     )
     assert not Path("new").exists()
 
