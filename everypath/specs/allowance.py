@@ -21,7 +21,7 @@ EXCUSES = {
     "hang": frozenset({EVERY_DEADLINE}),
 }
 DELAYING = frozenset({"late", *EXCUSES})
-FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor", "eviction"}
+FAULTS = DELAYING | {"crash", "overload", "refusal", "early events", "impostor", "eviction", "error without status"}
 
 
 class Spend(Event):

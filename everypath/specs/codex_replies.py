@@ -44,7 +44,7 @@ def replies(state: Thread, request: wire.Request) -> Iterator[Move]:
         case wire.GetGoal():
             yield state, _reply(request, wire.GoalRead(*to, stored.goal == "active"))
         case wire.SetGoal() | wire.PauseGoal():
-            yield _set_goal(state, request, here is not None)
+            yield from _set_goal(state, request, here is not None)
         case wire.FindTurn() | wire.FindLastTurn() | wire.ListTurns():
             yield state, *_look(state, request, here is not None)
         case wire.Unsubscribe() | wire.UnloadNow() if here is None:
@@ -93,7 +93,8 @@ def _open(state: Thread, request: wire.OpenThread) -> Iterator[Move]:
     if stored.locked or (isinstance(state, Loaded) and state.session.child != child):
         yield state, _refuse(request, "locked")
         return
-    if not (stored.saved or request.anew or stored.goal or any(status != "lost" for status in stored.turns)):
+    has_turns = isinstance(state, Running) or any(status != "lost" for status in stored.turns)
+    if not (stored.saved or request.anew or stored.goal or has_turns):
         yield state, _refuse(request, "vanished")
         return
     active = stored.goal == "active"
@@ -103,21 +104,26 @@ def _open(state: Thread, request: wire.OpenThread) -> Iterator[Move]:
     if isinstance(after, Idle) and active:
         after = replace(after, due=True)
     opened = wire.ThreadOpened(child, request.run, request.thread, after.session.access)
-    goal = (wire.GoalChanged(child, stored.name, active),) if stored.goal else ()
-    yield move(after, _reply(request, opened), *goal, *sorted(after.session.asked, key=repr))
+    idle = () if request.anew or isinstance(state, Loaded) else (wire.ThreadIdle(child, stored.name),)
+    goal = () if request.anew else (wire.GoalChanged(child, stored.name, active),)
+    yield move(after, *idle, _reply(request, opened), *goal, *sorted(after.session.asked, key=repr))
     if isinstance(state, Loaded) and not state.session.subscribed:
         yield state, _refuse(request, "busy")
 
 
-def _set_goal(state: Thread, request: wire.SetGoal | wire.PauseGoal, here: bool) -> Move:
+def _set_goal(state: Thread, request: wire.SetGoal | wire.PauseGoal, here: bool) -> Iterator[Move]:
     to, active = (request.child, request.run, request.thread), isinstance(request, wire.SetGoal)
     if not active and state.stored.goal is None:
-        return state, _refuse(request, "refused")
+        yield state, _refuse(request, "refused")
+        return
     after = store(state, goal="active" if active else "paused")
     if active and here and isinstance(after, Idle):
         after = replace(after, due=True)
     result = wire.GoalSet(*to, active=True) if active else wire.GoalPaused(*to)
-    return after, _reply(request, result), wire.GoalChanged(request.child, request.thread, active)
+    yield after, _reply(request, result), wire.GoalChanged(request.child, request.thread, active)
+    if active and state.stored.goal not in (None, "active"):
+        unchanged = wire.GoalChanged(request.child, request.thread, active=False)
+        yield state, Spend("spent budget"), _reply(request, wire.GoalSet(*to, active=False)), unchanged
 
 
 def _look(

@@ -53,6 +53,11 @@ def is_root(state: Thread) -> bool:
     return state.stored.parent is None
 
 
+def is_held(state: Running) -> bool:
+    """A request from an earlier turn's command does not hold this one up."""
+    return any(asked.turn == state.stored.turn for asked in state.session.asked)
+
+
 def hear(state: Running, count: int) -> tuple[Running, *tuple[Echoed, ...]]:
     stored, taken = state.stored, state.inputs[:count]
     after = store(
@@ -142,14 +147,14 @@ def announce(state: Pending) -> Next[Running, FromChild]:
     return Running(state.stored, state.session, state.inputs, state.doomed), *tell(state, started(state))
 
 
-@codex_thread.may(when=lambda state: bool(state.inputs) and not state.session.asked)
+@codex_thread.may(when=lambda state: bool(state.inputs) and not is_held(state))
 def echo(state: Running) -> Iterator[Next[Running, Echoed | Spend]]:
     yield hear(state, 1)
     if state.stored.fork:
         yield hear(state, 1)[0], Spend("no echo")
 
 
-@codex_thread.may(when=lambda state: not (state.inputs or state.session.asked))
+@codex_thread.may(when=lambda state: not (state.inputs or is_held(state)))
 def finish(state: Running) -> Iterator[Next[Ending, GoalChanged | Spend]]:
     if state.stored.goal != "active":
         yield end(state, "completed")
@@ -166,14 +171,17 @@ def halt(state: Running) -> Ending:
     return end(store(state, heard=state.stored.heard + kept), "interrupted")
 
 
-@codex_thread.may(when=lambda state: not state.session.asked)
-def fail(state: Running) -> Next[Ending, Spend | FromChild]:
+@codex_thread.may(when=lambda state: not is_held(state))
+def fail(state: Running) -> Iterator[Next[Ending, Spend | FromChild | Relay]]:
+    """The thread's status changes before the error is told, and not again when the turn ends."""
     stored, (after, *echoes) = state.stored, hear(state, len(state.inputs))
-    said: list[FromChild] = [*tell(state, FatalError(state.session.child, stored.name, stored.turn, "error")), *echoes]
+    error = tell(state, FatalError(state.session.child, stored.name, stored.turn, "error"))
+    blocked: tuple[GoalChanged, ...] = ()
     if stored.goal == "active":
         after = store(after, goal="blocked")
-        said.append(goal_changed(after))
-    return move(end(after, "failed"), Spend("error"), *said)
+        blocked = (goal_changed(after),)
+    yield move(end(after, "failed"), Spend("error"), *blocked, *status(state, running=False), *error, *echoes)
+    yield move(end(after, "failed"), Spend("error without status"), *blocked, *error, *echoes)
 
 
 @codex_thread.may
@@ -182,7 +190,7 @@ def report(state: Ending) -> Iterator[Next[Idle, FromChild | Relay | Spend]]:
     assert how != "lost"
     due = stored.goal == "active" and (how == "completed" or stored.fork)
     after = Idle(stored, replace(state.session, asked=frozenset()), due)
-    idle = status(state, running=False)
+    idle = () if how == "failed" else status(state, running=False)
     resolved = tell(state, *(Resolved(asked.child, asked.request) for asked in sorted(state.session.asked, key=repr)))
     yield move(after, *idle, *tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", how)), *resolved)
     yield move(after, Spend("lost completion"), *idle, *resolved)
@@ -198,7 +206,7 @@ def close(state: Idle | Pending) -> Next[Unloaded, FromChild | Relay]:
 
 
 @codex_thread.may(when=lambda state: state.session.subscribed)
-def stream(state: Idle | Running) -> Iterator[Next[Idle | Running, Spend | Streamed]]:
+def stream(state: Idle | Running | Ending) -> Iterator[Next[Idle | Running | Ending, Spend | Streamed]]:
     stored = state.stored
     yield state, Spend("stream"), Streamed(state.session.child, stored.name, None, ("item", None))
     for number in range(len(stored.turns) + isinstance(state, Running)):
@@ -235,6 +243,20 @@ def spawn_subagent(state: Running) -> Next[Running, Spend | Wake]:
 def create_goal(state: Running) -> Next[Running, Spend | GoalChanged]:
     after = store(state, goal="active")
     return after, Spend("new goal"), goal_changed(after)
+
+
+@codex_thread.may(when=lambda state: state.stored.goal is not None)
+def update_goal(state: Running) -> Iterator[Next[Running, Spend | GoalChanged]]:
+    """It accounts for the tokens used, or the model declares the goal reached and goes on talking."""
+    yield state, Spend("goal update"), goal_changed(state)
+    if state.stored.goal == "active":
+        yield (reached := store(state, goal="complete")), Spend("goal update"), goal_changed(reached)
+
+
+@codex_thread.may(when=lambda state: not is_root(state))
+def flag_status(state: Running) -> Next[Running, Spend | FromChild | Relay]:
+    """It begins or ceases to wait for an answer."""
+    return move(state, Spend("status"), *status(state, running=True))
 
 
 # Faults that were never observed

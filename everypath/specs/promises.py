@@ -207,7 +207,8 @@ def _turns(world: World) -> None:
             @spec.always(caller, world.allowance, rules="R1 R3 C2")
             def a_run_fails_only_with_its_turn_or_a_fault(caller: State, allowed: Allowed) -> bool:
                 failure = caller.outcome.failure if isinstance(caller, users.Ended) else None
-                return failure is None or failure.cause in ("turn", "closed") or allowed.faulted
+                spent = world.may("spent budget") and "spent budget" not in allowed.left
+                return failure is None or failure.cause in ("turn", "goal" if spent else "closed") or allowed.faulted
 
     if all(job.task == "revert" for job in world.jobs.values()):
 

@@ -15,6 +15,7 @@ SCENES = (
         ends=("cancelled",),
         lulls=("stops", "threads"),
     ),
+    Scene("stop-ladder/subagent's status", (TURN,), ("subagent", "status", "error without status"), ahead=1),
     Scene("stop-ladder/hung", (job(task="archive"),), ("close", "hang"), ahead=1),
     Scene("stop-ladder/insist", (TURN,), ("stop", "insist", "errand", "deaf"), ahead=1, ends=("unconfirmed",)),
     Scene(
