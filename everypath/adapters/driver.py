@@ -70,13 +70,14 @@ class Driver:
 
     def state(self, member: Machine | str | None = None, key: Hashable = None) -> State:
         """The state of one instance; by default, of the first member."""
-        member = member or next(iter(self.system.members))
-        name = member if isinstance(member, str) else member.name
-        if name not in self.system.members:
-            raise KeyError(f"system {self.system.name!r} has no member {name!r}, only {list(self.system.members)}")
+        name = self._member(member)
         if key is not None and not self.system.members[name].key:
             raise KeyError(f"member {name!r} has one instance, and so no key {key!r}")
         return self._dispatcher.state(name, key)
+
+    def states(self, member: Machine | str | None = None) -> Mapping[Any, State]:
+        """A keyed member's present instances, by key. It is a view, not a copy, so it costs the same for any number."""
+        return self._dispatcher.states(self._member(member))
 
     def snapshot(self) -> Snapshot:
         return self._dispatcher.snapshot()
@@ -149,10 +150,22 @@ class Driver:
             if self._failure:
                 raise self._failure
 
-    def _resume(self, saved: bytes) -> list[Output]:
-        from everypath.runtime import saving
+    def _member(self, member: Machine | str | None) -> str:
+        member = member or next(iter(self.system.members))
+        name = member if isinstance(member, str) else member.name
+        if name not in self.system.members:
+            raise KeyError(f"system {self.system.name!r} has no member {name!r}, only {list(self.system.members)}")
+        return name
 
-        return [*saving.restore(self._dispatcher, saved, self._delays)]
+    def _resume(self, saved: bytes) -> list[Output]:
+        from everypath.runtime import formats, saving
+
+        try:
+            return [*saving.restore(self._dispatcher, saved, self._delays)]
+        except formats.FormatError as error:
+            if isinstance(self._restore, bytes):
+                raise
+            raise formats.FormatError(f"{self._restore}: {error}") from None
 
     def _run(self, first: Callable[[], list[Output]]) -> None:
         self._check_open()

@@ -132,6 +132,9 @@ def users_code(about: str, *let_through: type[Exception]) -> Iterator[None]:
         raise
     except DefinitionError as error:
         raise UsageError(printable(str(error))) from None
+    except SyntaxError as error:
+        where = f" ({error.filename}:{error.lineno})" if error.filename else ""
+        raise UsageError(printable(f"{about}: {type(error).__name__}: {error.msg}{where}")) from None
     except BaseException as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__)[2:] if "importlib" not in f.filename]
         where = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""

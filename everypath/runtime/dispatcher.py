@@ -1,6 +1,7 @@
 """Running a system. Drivers and the checker all step it through this one class."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TypeAlias
 
 from everypath.runtime.edges import Edge, Result
@@ -14,6 +15,7 @@ MAX_CASCADE = 1000
 """The longest chain of events, each caused by the one before, that one input may set off."""
 MAX_FAN_OUT = 1_000_000
 """The most events that may be waiting within one input."""
+_FEW_ROUTES = 8
 
 
 class TimerId(Value):
@@ -92,6 +94,10 @@ class Dispatcher:
         """One instance's state, which for an absent one is its initial state."""
         return self._instances[member].states.get(key, self.system.members[member].initial)
 
+    def states(self, member: str) -> Mapping[Hashable, State]:
+        """A view of a member's present instances, by key."""
+        return MappingProxyType(self._instances[member].states)
+
     def present(self, member: str, key: Hashable) -> State | None:
         return self._instances[member].states.get(key)
 
@@ -149,8 +155,8 @@ class Dispatcher:
 
     def _deliver(self, event: Event) -> bool:
         """Step each instance that the event is for; false if it is for no member."""
-        heard = False
-        for route in self.system.routes(type(event)):
+        heard, routes = False, self.system.routes(type(event))
+        for route in routes if len(routes) <= _FEW_ROUTES else self.system.likely_routes(event):
             member = route.member
             if member.address and not addressed(member.address, event):
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from everypath.runtime.errors import DefinitionError, RefusedError
-from everypath.runtime.rules import Rule, check_seconds, names
+from everypath.runtime.rules import Rule, check_seconds, is_seconds, names
 from everypath.runtime.values import Delay, Event, State
 
 Result: TypeAlias = tuple[State, *tuple[Event, ...]]
@@ -70,7 +70,8 @@ class Edge:
         delay = self.rule.delay
         if isinstance(delay, Delay):
             return delays.get(delay.name, delay.seconds)
-        return check_seconds(delay(state) if callable(delay) else delay, f"{self.describe(state)}: its delay")
+        seconds = delay(state) if callable(delay) else delay
+        return seconds if is_seconds(seconds) else check_seconds(seconds, f"{self.describe(state)}: its delay")
 
     def describe(self, state: State, event: Event | None = None) -> str:
         on = "" if event is None else f" on {event!r}"

@@ -1,6 +1,7 @@
 """What the stored formats share: JSON that starts by saying what it is, and in which version."""
 
 import json
+from codecs import BOM_UTF8
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,6 +24,8 @@ def write_document(kind: str, body: object, indent: int = 1) -> bytes:
 
 
 def read_document(kind: str, data: bytes, shape: type[T], first_line: int = 1) -> T:
+    if not data.removeprefix(BOM_UTF8).strip():
+        raise FormatError("it is empty")
     try:
         document: Any = json.loads(data.rstrip())
     except json.JSONDecodeError as error:

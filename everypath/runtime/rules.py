@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, NoneType, UnionType
-from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAlias, TypeGuard, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import Delay, Event, State, Value
@@ -71,8 +71,12 @@ def classes(given: Any, root: type[T], what: str) -> tuple[type[T], ...]:
     return (given,)
 
 
+def is_seconds(seconds: object) -> TypeGuard[float]:
+    return isinstance(seconds, (int, float)) and not isinstance(seconds, bool) and 0 <= seconds < math.inf
+
+
 def check_seconds(seconds: object, what: str) -> float:
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+    if not is_seconds(seconds):
         raise DefinitionError(f"{what} must be a finite number of seconds, 0 or more, not {seconds!r}")
     return seconds
 

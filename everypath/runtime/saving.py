@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Annotated, Any
 
-from msgspec import Meta
+import msgspec
 
 from everypath.runtime.codec import Codec
 from everypath.runtime.dispatcher import Dispatcher, SetTimer, TimerId
@@ -23,7 +23,7 @@ class _Timer(Value):
     member: str
     key: Any
     timer: str
-    seconds_left: Annotated[float, Meta(ge=0, le=1e300)]
+    seconds_left: Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
 
 class _Saved(Value):
@@ -42,7 +42,8 @@ def save(dispatcher: Dispatcher, seconds_left: Mapping[TimerId, float]) -> bytes
         tuple(_Instance(member, encode(key), encode(state)) for member, key, state in instances),
         tuple(_Timer(t.member, encode(t.key), t.timer, max(left, 0)) for t, left in seconds_left.items()),
     )
-    return write_document(SNAPSHOT, saved)
+    # `json` indents in Python, which would be most of the time that this takes.
+    return msgspec.json.format(write_document(SNAPSHOT, saved, indent=0), indent=1) + b"\n"
 
 
 def restore(dispatcher: Dispatcher, data: bytes, delays: Mapping[str, float]) -> list[SetTimer]:

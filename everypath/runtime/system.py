@@ -34,6 +34,27 @@ class Route(Value):
     partial: bool
 
 
+class _Directory:
+    """The routes of one class of event, by the field that tells most of their members' addresses apart."""
+
+    def __init__(self, routes: tuple[Route, ...], event: type[Event]) -> None:
+        values: dict[str, set[Hashable]] = {}
+        for field, value in (entry for route in routes for entry in route.member.address if hasattr(event, entry[0])):
+            values.setdefault(field, set()).add(value)
+        self._field = max(values, key=lambda field: len(values[field]), default="")
+        self._listed: dict[Hashable, list[Route]] = {value: [] for value in values.get(self._field, ())}
+        self._others: list[Route] = []
+        for route in routes:
+            to = dict(route.member.address) if values else {}
+            for found in (
+                [self._listed[to[self._field]]] if self._field in to else [*self._listed.values(), self._others]
+            ):
+                found.append(route)
+
+    def find(self, event: Event) -> list[Route]:
+        return self._listed.get(getattr(event, self._field), self._others) if self._field else self._others
+
+
 class Wired(State):
     """The one state of a `System.wire` function."""
 
@@ -48,6 +69,7 @@ class System(Pictured):
         self.name = name
         self.members: dict[str, Member] = {}
         self._routes: dict[type[Event], tuple[Route, ...]] = {}
+        self._directories: dict[type[Event], _Directory] = {}
         self.where, _ = caller()
         if not isinstance(name, str):
             raise DefinitionError(f"{self.where}: a system's first argument is its name, not {name!r}")
@@ -134,6 +156,12 @@ class System(Pictured):
             routes = self._routes[event] = tuple(_route(member, event) for member in members)
             return routes
 
+    def likely_routes(self, event: Event) -> list[Route]:
+        """Its `routes` in their order, less many that are for other addresses, without a look at each."""
+        if (kind := type(event)) not in self._directories:
+            self._directories[kind] = _Directory(self.routes(kind), kind)
+        return self._directories[kind].find(event)
+
     def _join(self, where: str, member: Member) -> None:
         about = f"{where}: system {self.name!r}, machine {member.machine.name!r}"
         table = member.machine.table
@@ -152,6 +180,7 @@ class System(Pictured):
                 )
         self.members[member.name] = member
         self._routes.clear()
+        self._directories.clear()
 
 
 def address(where: Mapping[str, Hashable] | None, events: tuple[type[Event], ...], about: str) -> Address:

@@ -74,6 +74,7 @@ def test_a_name_that_the_locale_cannot_spell_is_escaped(project):
     [
         ("broken.py", "cannot import broken.py: ModuleNotFoundError: No module named 'absent'"),
         ("exits.py", "cannot import exits.py: SystemExit"),
+        ("typo.py", "typo.py:2)"),
         ("empty.py", "empty.py has no spec"),
         ("missing.py", "there is no file missing.py"),
         (".", ". is a folder; name its files, as in *.py"),
@@ -92,7 +93,7 @@ def test_a_name_that_the_locale_cannot_spell_is_escaped(project):
     ],
 )
 def test_bad_usage_gets_one_line(project, arguments, cause):
-    for name, text in {"broken": "import absent", "exits": "raise SystemExit(0)", "empty": ""}.items():
+    for name, text in {"broken": "import absent", "exits": "raise SystemExit(0)", "empty": "", "typo": "\ndef"}.items():
         (project / f"{name}.py").write_text(text)
     assert cause in refusal(everypath("check", *arguments.split(), cwd=project))
 

@@ -91,6 +91,7 @@ def edited(change):
     [
         (b"\n".join(saved().splitlines()[:7]), "line 7 is cut off"),
         (b"\x80\x04pickle", "not JSON"),
+        (b"\xef\xbb\xbf\r\n", "it is empty"),
         (b"[]", "not an everypath-snapshot"),
         (edited(lambda d: d.update(version=2)), "version 2"),
         (edited(lambda d: d.update(system="bank")), "'bank', not 'shop'"),
@@ -107,3 +108,21 @@ def edited(change):
 def test_a_bad_file_is_refused_with_its_cause(data, cause):
     with pytest.raises(FormatError, match=cause), restored(data):
         pass
+
+
+def test_the_error_names_the_file(tmp_path):
+    (path := tmp_path / "shop.json").write_bytes(saved()[:40])
+    with pytest.raises(FormatError, match=r"shop\.json: line 3 is cut off"), restored(path):
+        pass
+
+
+def test_the_states_of_a_keyed_member_are_a_view_that_cannot_be_changed():
+    with restored(saved()) as driver:
+        orders = driver.states("order")
+        assert orders == {number: Unpaid(number, "tea") for number in (1, 2, 3)}
+        driver.send(Pay(2))
+        assert set(orders) == {1, 3}
+        with pytest.raises(TypeError):
+            del orders[1]
+        with pytest.raises(KeyError, match="no member 'gone'"):
+            driver.states("gone")

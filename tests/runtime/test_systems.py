@@ -1,6 +1,7 @@
 """Instances, wiring and run to completion, through the dispatcher that drivers and the checker share."""
 
 import gc
+from itertools import product
 
 import pytest
 
@@ -170,6 +171,23 @@ def test_where_gives_a_named_instance_only_its_own_events():
     dispatcher = started(system)
     dispatcher.send(Book("yard", 1))
     assert (dispatcher.snapshot()["hall"], dispatcher.snapshot()["yard"]) == (Free(), Taken())
+
+
+def test_among_many_addresses_an_event_reaches_those_that_fit_it_in_the_order_of_add():
+    listener = Machine("listener", initial=Free)
+    listener.ignore(Free, Book | Clear | First, because="only its hearing is watched")
+    system, wheres = System("many"), []
+    heard = []
+    for room, number in product(("hall", None, "yard"), (2, None, 1, 3, 2)):
+        wheres.append({key: value for key, value in {"room": room, "table": number}.items() if value})
+        system.add(listener, name=str(len(wheres)), where=wheres[-1])
+        dispatcher = started(system)
+        dispatcher.watch = lambda step: heard.append(int(step.member))
+        for event in (Book("hall", 2), Book("attic", 1), Book("yard", 9), Clear("yard"), First()):
+            heard.clear()
+            dispatcher.send(event)
+            fits = [all(getattr(event, key, value) == value for key, value in to.items()) for to in wheres]
+            assert heard == [place for place, fit in enumerate(fits, 1) if fit]
 
 
 def test_an_event_that_no_member_accepts_cannot_be_sent():
