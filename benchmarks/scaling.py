@@ -1,6 +1,7 @@
 """How each call and command grows with its input, in CPU time: python benchmarks/scaling.py [PART...]
 
-The parts are machine, instances, system, trace and startup. Each but the last runs at two sizes, ten times apart.
+The parts are machine, project, instances, system, trace and startup.
+Each but the last runs at two sizes, ten times apart.
 """
 
 import asyncio
@@ -94,6 +95,24 @@ def machine(size: int, times: Times) -> None:
     command(times, "replay found.json big.py", 1)
     command(times, "draw big.py")
     command(times, "draw big.py --check")
+
+
+def project(size: int, times: Times) -> None:
+    """small machines in one file, each with a spec and a block of Markdown"""
+    code, page = ["from everypath import Machine, Spec, State"], []
+    for i in range(size):
+        code += [f"class A{i}(State): ...", f"class B{i}(State): ..."]
+        code += [f"m{i} = Machine('m{i}', initial=A{i}, final=B{i})"]
+        code += [f"@m{i}.after(1)", f"def go{i}(state: A{i}) -> B{i}: return B{i}()"]
+        code += [f"spec{i} = Spec('s{i}')", f"spec{i}.add(m{i})"]
+        page += [f"<!-- everypath: diagram m{i} -->", "<!-- everypath: end -->"]
+    Path("many.py").write_text("\n".join(code))
+    Path("many.md").write_text("\n".join(page))
+    command(times, "check many.py --jobs 2")
+    command(times, "check many.py --jobs 1 --html report.html")
+    command(times, "draw many.py")
+    command(times, "draw many.py --check")
+    command(times, "draw many.py many.md")
 
 
 class Call(Event):
@@ -239,6 +258,7 @@ def trace(size: int, times: Times) -> None:
     Path("app.py").write_text(Path(__file__).read_text())
     command(times, "replay trace.jsonl app.py:calls --quiet")
     command(times, "replay trace.jsonl app.py:calls")
+    command(times, "draw trace.jsonl app.py:calls")
 
 
 def grow(part: Callable[[int, Times], None], size: int) -> None:
@@ -269,7 +289,7 @@ def startup() -> None:
 
 
 if __name__ == "__main__":
-    sizes = {machine: 1000, instances: 100_000, system: 1000, trace: 200_000}
+    sizes = {machine: 1000, project: 500, instances: 100_000, system: 1000, trace: 100_000}
     chosen = sys.argv[1:] or [*(part.__name__ for part in sizes), "startup"]
     with tempfile.TemporaryDirectory() as bytecode:
         # An installed copy has its bytecode, so the commands get theirs too.

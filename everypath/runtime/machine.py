@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar, overload
+from typing import Any, TypeAlias, TypeVar, overload
 
 from everypath.runtime.edges import Edge, Result, run_hooks
 from everypath.runtime.errors import DefinitionError
@@ -25,6 +25,8 @@ from everypath.runtime.table import Table
 from everypath.runtime.values import Delay, Event, State, replace
 
 F = TypeVar("F", bound=Callable[..., Any])
+StateGuard: TypeAlias = Callable[[Any], object]
+EventGuard: TypeAlias = Callable[[Any, Any], object]
 
 
 class Machine(Pictured):
@@ -66,8 +68,8 @@ class Machine(Pictured):
     @overload
     def on(self, handler: F, /) -> F: ...
     @overload
-    def on(self, /, *, when: Guard | None = None, reenter: bool = False) -> Callable[[F], F]: ...
-    def on(self, handler: Any = None, /, *, when: Guard | None = None, reenter: bool = False) -> Any:
+    def on(self, /, *, when: EventGuard | None = None, reenter: bool = False) -> Callable[[F], F]: ...
+    def on(self, handler: Any = None, /, *, when: EventGuard | None = None, reenter: bool = False) -> Any:
         """Declare `handler(state, event)`, for the cases in which `when(state, event)` holds.
 
         With `reenter`, staying in the state counts as leaving and entering it, which restarts its timers.
@@ -75,7 +77,7 @@ class Machine(Pictured):
         declare = self._decorator("on", *caller(), guard=when, reenter=reenter)
         return declare if handler is None else declare(handler)
 
-    def after(self, delay: Duration, *, when: Guard | None = None) -> Callable[[F], F]:
+    def after(self, delay: Duration, *, when: StateGuard | None = None) -> Callable[[F], F]:
         """Declare `handler(state)` as a timer, which runs while the machine is in that state and `when(state)`.
 
         The delay is seconds, a `Delay` or a function of the state. If the handler stays, the timer restarts.
@@ -89,8 +91,8 @@ class Machine(Pictured):
     @overload
     def may(self, handler: F, /) -> F: ...
     @overload
-    def may(self, /, *, when: Guard | None = None) -> Callable[[F], F]: ...
-    def may(self, handler: Any = None, /, *, when: Guard | None = None) -> Any:
+    def may(self, /, *, when: StateGuard | None = None) -> Callable[[F], F]: ...
+    def may(self, handler: Any = None, /, *, when: StateGuard | None = None) -> Any:
         """Declare `handler(state)` as something that an environment may do by itself whenever `when(state)`."""
         declare = self._decorator("may", *caller(), guard=when)
         return declare if handler is None else declare(handler)
@@ -103,15 +105,15 @@ class Machine(Pictured):
         """Declare `handler(state)`, which returns the events to emit whenever that state is left."""
         return self._decorator("exit", *caller())(handler)
 
-    def ignore(self, states: Classes, events: Classes, *, because: str, when: Guard | None = None) -> None:
+    def ignore(self, states: Classes, events: Classes, *, because: str, when: EventGuard | None = None) -> None:
         """These events change nothing in these states."""
         self._pass("ignore", caller()[0], states, events, because, when)
 
-    def refuse(self, states: Classes, events: Classes, *, because: str, when: Guard | None = None) -> None:
+    def refuse(self, states: Classes, events: Classes, *, because: str, when: EventGuard | None = None) -> None:
         """These events must not come in these states: the sender gets `RefusedError`, and a check fails."""
         self._pass("refuse", caller()[0], states, events, because, when)
 
-    def block(self, states: Classes, events: Classes, *, because: str, when: Guard | None = None) -> None:
+    def block(self, states: Classes, events: Classes, *, because: str, when: EventGuard | None = None) -> None:
         """In an environment, these events wait in these states: the move that would send one is not made."""
         self._pass("block", caller()[0], states, events, because, when)
 

@@ -111,6 +111,7 @@ MISTAKES = {
     "target": ("return Ajar(10), Creak()", "return Shut(), Creak()"),
     "emitted": ("return Ajar(10), Creak()", "return Ajar(10), Pull()"),
     "field": ("return Ajar(10), Creak()", "return Ajar('10'), Creak()"),
+    "guard": ('@door.after(Delay("spring", 5))', "@door.after(5, when=lambda state, event: True)"),
     "frozen": ("return Shut()", "state.degrees = 0; return Shut()"),
     "event_class": ("driver.send(Push())", "driver.send(Push)"),
 }
