@@ -22,12 +22,20 @@ from typing import NamedTuple
 
 import psutil
 
-from everypath.adapters.codex import AsyncCodex, AsyncReceipt, AsyncRun, AsyncThread, RunResult, TurnStarted
+from everypath.adapters.codex import (
+    AsyncCodex,
+    AsyncReceipt,
+    AsyncRun,
+    AsyncThread,
+    ConnectionLost,
+    RunResult,
+    TurnStarted,
+)
 from everypath.testing import ModelRequest, Reply, ScriptedModel, hang, say, shell
 
 HANG, STOP_BOUND = 120, 15
 ROUNDS = 10
-ACTIONS = {"wait": 30, "stop": 22, "steer": 20, "send now": 14, "steer and stop": 8, "goal": 5, "kill": 1}
+ACTIONS = {"wait": 30, "stop": 22, "steer": 20, "send now": 14, "steer and stop": 8, "goal": 5}
 LEEWAY = {"MiB": 4, "objects": 500, "descriptors": 0, "threads": 0, "processes": 0}
 
 
@@ -60,8 +68,9 @@ def serve_model(pipe: Connection) -> None:
 
 
 class Soak:
-    def __init__(self, codex: AsyncCodex, at_once: int) -> None:
+    def __init__(self, codex: AsyncCodex, at_once: int, kills: int) -> None:
         self.codex, self.room = codex, asyncio.Semaphore(at_once)
+        self.actions = ACTIONS | {"kill": kills}
         self.receipts: dict[str, str | None] = {}
         self.counts: Counter[str] = Counter()
         self.faults: list[str] = []
@@ -79,7 +88,7 @@ class Soak:
 
     async def one(self, thread: AsyncThread, name: str) -> None:
         choose = random.Random(name)
-        (action,) = choose.choices(list(ACTIONS), list(ACTIONS.values()))
+        (action,) = choose.choices(list(self.actions), list(self.actions.values()))
         kinds = ["say", "command", "approval"] + ["hang"] * (action not in ("wait", "kill"))
         text, steer = f"{choose.choice(kinds)} {name}", f"steer {name}"
         kills = len(self.killed.difference(self.codex.pids))  # One that is still dying counts as to come.
@@ -107,6 +116,18 @@ class Soak:
         results = [await run.wait() for run in runs if run]
         statuses = {text: await receipt for text, receipt in receipts.items() if receipt}
         self.judge(f"run {name} ({action})", results, statuses, len(self.killed) > kills)
+        if action == "goal":
+            await self.end_goal(thread, name, results[0], saw_kill=len(self.killed) > kills)
+
+    async def end_goal(self, thread: AsyncThread, name: str, result: RunResult, *, saw_kill: bool) -> None:
+        """A kill can leave the goal active. This model never finishes one, so the next run would follow it for ever."""
+        while True:
+            with suppress(ConnectionLost):
+                if (goal := await thread.goal()) and goal.status == "active":
+                    self.counts[f"goals left active by a {result.outcome} run"] += 1
+                    self.faults += [] if saw_kill else [f"run {name} (goal): its goal is still active"]
+                    await thread.clear_goal()
+                return
 
     async def stop(self, run: AsyncRun) -> None:
         start = time.monotonic()
@@ -166,7 +187,7 @@ async def accept(card: object) -> str:
 async def soak(args: argparse.Namespace, model: Connection) -> list[str]:
     env = model.recv() | {"SOAK": str(os.getpid())}
     async with AsyncCodex(args.codex, env=env, on_request=accept, record=args.record) as codex:
-        soak, samples = Soak(codex, args.at_once), []
+        soak, samples = Soak(codex, args.at_once, args.kills), []
         threads = [codex.thread(cwd=env["HOME"]) for _ in range(args.threads)]
         for round in range(ROUNDS):
             numbers = range(args.runs * round // ROUNDS, args.runs * (round + 1) // ROUNDS)
@@ -189,6 +210,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"runs": 2000, "threads": 50, "at-once": 10, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"by default, {default}")
+    parser.add_argument("--kills", type=int, default=1, help="kills for each 99 other actions; by default, 1")
     parser.add_argument("--codex", metavar="PATH")
     parser.add_argument("--record", metavar="FILE", help="write what passes over the wire to this new file")
     args = parser.parse_args()

@@ -4,9 +4,10 @@ import asyncio
 import os
 from contextlib import asynccontextmanager
 
+from codex_rig import CODEX
+
 from everypath.adapters.codex import responses, wire
 from everypath.adapters.codex.events import ItemCompleted, TurnCompleted
-from everypath.adapters.codex.executable import find_codex
 from everypath.adapters.codex.process import Process
 from everypath.adapters.codex.requests import parse_request
 
@@ -16,7 +17,7 @@ class Probe:
         self.seen, self.requests, self.answer = [], [], answer
         self.inbox, self.exited, self.calls = asyncio.Queue(), asyncio.Event(), 0
         self.process = Process(
-            [find_codex(), "app-server"],
+            [CODEX, "app-server"],
             {**os.environ, **env},
             on_lines=self.receive,
             on_output_closed=lambda reason: self.inbox.put_nowait(EOFError(reason, self.process.stderr_tail)),

@@ -88,11 +88,12 @@ class Desk:
     def show(self, asked: Asked, run: str, changes: tuple[Change, ...], stream: Stream, handler: Handler) -> None:
         card = Card(self, asked, run, changes, stream)
         self.cards[card.id] = self._by_request[asked.child, asked.request] = card
-        stream.push((CardOpened(thread=card.request.thread, turn=card.request.turn, card=card),))
         if iscoroutinefunction(handler):
             self._await(card, partial(handler, card))
         else:
             self._workers.submit(partial(self._ask_in_thread, card, handler))
+        # Last, so that a reader wakes once for both events of a card that is answered at once.
+        stream.push((CardOpened(thread=card.request.thread, turn=card.request.turn, card=card),))
 
     def close(self, closing: CloseCard) -> None:
         card = self._by_request.pop((closing.asked.child, closing.asked.request))
