@@ -188,9 +188,14 @@ def python(*arguments: str, env: dict[str, str] | None = None) -> str:
     return subprocess.check_output([sys.executable, *arguments], text=True, env=os.environ | (env or {}))
 
 
-def measure(work: Callable[..., Any], *arguments: object, repeats: int = REPEATS, **env: str) -> float:
-    call = json.dumps([work.__name__, *arguments])
-    return min(float(python(__file__, "--call", call, env=env)) for _ in range(repeats))
+def measure(work: Callable[..., Any], *arguments: object, **env: str) -> float:
+    return float(python(__file__, "--call", json.dumps([work.__name__, *arguments]), env=env))
+
+
+def best(*jobs: tuple[Callable[..., Any], int], repeats: int = REPEATS) -> list[float]:
+    """Seconds for one unit of each job's work. The jobs take turns, so that a busy spell strikes them alike."""
+    rounds = [[measure(work, size) / size for work, size in jobs] for _ in range(repeats)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
 def row(what: str, ours: float, theirs: float) -> str:
@@ -203,34 +208,30 @@ def on_real_codex(work: Callable[..., Any], size: int, *more: object, answer: st
     from everypath.testing import ScriptedModel, say
 
     with ScriptedModel(default=say(answer, delay=delay)) as model:
-        return measure(work, size, str(bundled_codex_path()), *more, repeats=1, **model.env)
+        return measure(work, size, str(bundled_codex_path()), *more, **model.env)
 
 
 def events() -> Iterator[str]:
     for name, ours, theirs, size in [
-        ("blocking", stream_sync, sdk_stream_sync, 200_000),
-        ("async", stream_async, sdk_stream_async, 50_000),
+        ("blocking", stream_sync, sdk_stream_sync, 100_000),
+        ("async", stream_async, sdk_stream_async, 30_000),
     ]:
-        yield row(f"streamed event, {name} (us)", *(measure(work, size) / size * 1e6 for work in (ours, theirs)))
+        yield row(f"streamed event, {name} (us)", *(cost * 1e6 for cost in best((ours, size), (theirs, size))))
         costs = (on_real_codex(work, 999, answer="word " * 1000, delay=0.003) * 1e3 for work in (ours, theirs))
         yield row("  one every 3 ms, from real Codex (us)", *costs)
 
 
 def approvals() -> Iterator[str]:
-    size = 5_000
-    theirs = measure(sdk_approve, size) / size * 1e6
-    for name, work in [
-        ("async handler", approve_async),
-        ("plain handler", approve_plain),
-        ("plain handler, blocking client", approve_sync),
-    ]:
-        yield row(f"approval, {name} (us)", measure(work, size) / size * 1e6, theirs)
+    kinds = {"async handler": approve_async, "plain handler": approve_plain, "plain, blocking client": approve_sync}
+    theirs, *costs = best(*((work, 2_000) for work in (sdk_approve, *kinds.values())))
+    for name, ours in zip(kinds, costs, strict=True):
+        yield row(f"approval, {name} (us)", ours * 1e6, theirs * 1e6)
 
 
 def imports() -> Iterator[str]:
     def cost(code: str) -> float:
         timed = f"import time; start = time.process_time(); {code}; print(time.process_time() - start)"
-        return min(float(python("-c", timed)) for _ in range(2 * REPEATS)) * 1e3
+        return min(float(python("-c", timed)) for _ in range(REPEATS)) * 1e3
 
     ours, theirs = "from everypath.adapters.codex import AsyncCodex, Codex", "from openai_codex import *"
     yield row("import (ms)", cost(ours), cost(theirs))
@@ -241,13 +242,13 @@ def imports() -> Iterator[str]:
 
 
 def memory() -> Iterator[str]:
-    for size in (200_000, 2_000_000):
-        peaks = (measure(work, size, repeats=1) for work in (lag, sdk_lag))
+    for size in (200_000, 1_000_000):
+        peaks = (measure(work, size) for work in (lag, sdk_lag))
         yield row(f"peak memory with {size:,} unread events (MiB)", *peaks)
 
 
 def concurrency() -> Iterator[str]:
-    yield row("200 runs at once (ms a run)", *(measure(work, 200) * 5 for work in (crowd, sdk_crowd)))
+    yield row("200 runs at once (ms a run)", *(cost * 1e3 for cost in best((crowd, 200), (sdk_crowd, 200))))
     answer = "word " * 200
     costs = (on_real_codex(work, 200, answer, answer=answer) * 5 for work in (crowd, sdk_crowd))
     yield row("  of 200 words each, on real Codex (ms a run)", *costs)
@@ -256,12 +257,13 @@ def concurrency() -> Iterator[str]:
 def scaling() -> Iterator[str]:
     for name, work, size in [
         ("streamed events", stream_async, 200_000),
-        ("approvals", approve_async, 2_000),
+        ("approvals", approve_async, 1_000),
+        ("runs at once", crowd, 20),
         ("runs at once", crowd, 200),
         ("runs that wait for one thread", queue, 200),
     ]:
-        small, large = (measure(work, count, repeats=3) for count in (size, 10 * size))
-        yield f"{10 * size:,} {name} cost {large / small:.1f} times as much as {size:,}"
+        small, large = best((work, size), (work, 10 * size), repeats=3)
+        yield f"{10 * size:,} {name} cost {10 * large / small:.1f} times as much as {size:,}"
 
 
 def scenarios() -> Iterator[str]:

@@ -102,7 +102,23 @@ async def test_a14_a_tool_is_called_in_each_run_of_its_thread():
         assert model.requests[-1].tool_outputs == ["3", "7"]
 
 
+async def test_codex_drops_a_tool_that_has_the_name_of_one_of_its_own():
+    tools = [Tool(name, "A tool of ours", {"type": "object"}) for name in ("apply_patch", "our_patch")]
+    async with real(say("ok")) as (codex, model):
+        await codex.thread(tools=tools).run("hi")
+        offered = model.requests[0].body["tools"]
+        assert [tool["name"] for tool in offered if tool.get("description") == "A tool of ours"] == ["our_patch"]
+
+
 # Access levels
+
+
+async def test_a_command_that_the_users_rules_allow_escapes_the_read_only_sandbox():
+    async with real(shell("mkdir allowed"), shell("touch made"), say("ok")) as (codex, model):
+        (rules := Path(model.home, "rules")).mkdir()
+        (rules / "default.rules").write_text('prefix_rule(pattern=["mkdir"], decision="allow")\n')
+        await codex.thread().run("try")
+        assert (Path("allowed").exists(), MADE.exists()) == (True, False)
 
 
 @pytest.mark.parametrize("keep_loaded", [False, True])

@@ -42,6 +42,12 @@ async def test_o5_a_run_streams_its_turn_and_leaves_its_thread_unloaded():
         assert machines_at_work(codex) == ["child"]
 
 
+async def test_the_usage_that_a_resume_repeats_is_not_the_new_runs():
+    async with real(default=say("ok")) as (codex, _):
+        thread = codex.thread()
+        assert [(await thread.run("hi")).usage.total_tokens for _ in range(3)] == [15, 15, 15]
+
+
 async def test_r1_an_error_with_a_retry_is_shown_and_a_failed_turn_raises():
     async with real(fail("hiccup", retry=True), say("fine"), fail("broken"), say("again")) as (codex, _):
         thread = codex.thread()

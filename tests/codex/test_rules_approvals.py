@@ -159,6 +159,18 @@ async def test_a12_unrestricted_access_answers_with_no_card(listed, decision):
         assert (peer.decisions(), peer.calls("thread/start")[0].params["approvalPolicy"]) == ([(0, decision)], "never")
 
 
+async def test_a12_a14_an_elicitation_is_put_to_the_handler_even_with_unrestricted_access():
+    async def handle(card):
+        return "accept"
+
+    async with stand_in(access="unrestricted") as (codex, peer):
+        for id, handler in enumerate([handle, None]):
+            _, turn = await started(codex, peer, on_request=handler)
+            turn.ask(id, "mcpServer/elicitation/request", serverName="files")
+        await settle()
+        assert {answer.id: answer.result["action"] for answer in peer.answers} == {0: "accept", 1: "decline"}
+
+
 async def test_a14_an_unknown_request_can_be_answered_and_is_never_accepted_unasked():
     async def handle(card):
         return RawResult({"method": card.request.method})

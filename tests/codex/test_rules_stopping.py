@@ -120,6 +120,20 @@ async def test_s5_a_steer_that_meets_the_end_of_its_turn_becomes_the_next_run_on
         assert peer.calls("thread/resume")[0].params["sandbox"] == "workspace-write"
 
 
+async def test_s5_a_steer_that_is_aimed_at_a_replaced_turn_goes_to_the_newer_one():
+    def replace_turn(request):
+        del peer.on["turn/steer"]
+        old.end()
+        peer.refusal(f"expected active turn id `{old.id}` but found `{peer.begin(old.thread).id}`")(request)
+
+    async with stand_in() as (codex, peer):
+        run = codex.thread().pursue("work")
+        old = await peer.turn()
+        peer.on["turn/steer"] = replace_turn
+        assert await run.steer("more") == "delivered"
+        assert [call.params["expectedTurnId"] for call in peer.calls("turn/steer")] == ["turn-1", "turn-2"]
+
+
 # Stopping
 
 

@@ -157,6 +157,31 @@ async def test_r5_the_reader_drains_for_75_ms_and_later_items_go_to_the_watch():
             assert (await first(watch, ItemCompleted)).item.text == "late"
 
 
+async def test_a_completion_and_a_usage_that_are_repeated_count_once():
+    async with stand_in() as (codex, peer):
+        run, turn = await started(codex, peer)
+        for _ in range(2):
+            turn.notify(
+                "thread/tokenUsage/updated", tokenUsage={"last": {"totalTokens": 7}, "total": {"totalTokens": 9}}
+            )
+            turn.end()
+        assert len(only(await events_of(run), TurnCompleted)) == 1
+        assert ((await run).turns, (await run).usage.total_tokens) == ((turn.id,), 7)
+
+
+async def test_a_turn_that_nobody_asked_for_goes_to_the_watch_and_not_to_the_next_run():
+    async with stand_in(keep_loaded=True) as (codex, peer):
+        run, turn = await started(codex, peer)
+        turn.finish()
+        thread = codex.thread((await run).thread)
+        with thread.watch() as watch:
+            peer.begin(thread.id).finish("unasked")
+            assert (await first(watch, ItemCompleted)).item.text == "unasked"
+        run = thread.run("again")
+        (await peer.turn()).finish("asked")
+        assert texts(await events_of(run)) == ["asked"]
+
+
 async def test_r6_r7_r11_a_full_route_drops_only_ordinary_events_and_says_so():
     async with stand_in(buffer=2000) as (codex, peer):
         run, turn = await started(codex, peer)
