@@ -88,6 +88,22 @@ def identical(state: Known, event: Asked) -> bool:
     return event == state.asked
 
 
+def no_thread(state: Routing, event: NoRoute) -> bool:
+    return not state.asked.thread
+
+
+def can_be_answered(state: Offered, event: NoObserver) -> bool:
+    return bool(state.asked.listed)
+
+
+def its_subagent(state: Tracing, event: Placed) -> bool:
+    return event.subagent == state.asked.thread
+
+
+def has_root(state: Tracing, event: Placed) -> bool:
+    return its_subagent(state, event) and bool(event.root)
+
+
 def automatic(state: Unclaimed, event: Claimed) -> bool:
     asked = state.asked
     return event.job.access == "unrestricted" and asked.is_approval and not asked.listed.isdisjoint(AUTOMATIC)
@@ -134,24 +150,33 @@ def arrive(state: Absent | Answered, event: Asked) -> Next[Routing, FindRoute]:
     return Routing(event), FindRoute(event.child, event.request, event.thread, event.turn)
 
 
+@approval.on(when=no_thread)
+def decline_stray(state: Routing, event: NoRoute) -> Next[Absent, Answer]:
+    """Codex never resolves such a request, or sends it again."""
+    return Absent(), answer(state.asked, DECLINE)[1]
+
+
 @approval.on
-def offer(state: Routing, event: NoRoute) -> Next[Offered | Absent, Offer | Answer]:
-    if state.asked.thread is None:  # Codex never resolves such a request, or sends it again.
-        return Absent(), answer(state.asked, DECLINE)[1]
+def offer(state: Routing, event: NoRoute) -> Next[Offered, Offer]:
+    assert state.asked.thread
     return Offered(state.asked), Offer(event.child, event.request, state.asked.thread)
 
 
-@approval.on(when=lambda state, event: bool(state.asked.listed))
+@approval.on(when=can_be_answered)
 def trace(state: Offered, event: NoObserver) -> Next[Tracing, Identify]:
     assert state.asked.thread
     return Tracing(state.asked), Identify(event.child, state.asked.thread)
 
 
-@approval.on(when=lambda state, event: event.subagent == state.asked.thread)
-def offer_to_root(state: Tracing, event: Placed) -> Next[OfferedToRoot | Answered, Offer | Answer]:
-    if event.root is None:
-        return answer(state.asked, DECLINE)
+@approval.on(when=has_root)
+def offer_to_root(state: Tracing, event: Placed) -> Next[OfferedToRoot, Offer]:
+    assert event.root
     return OfferedToRoot(state.asked), Offer(event.child, state.asked.request, event.root)
+
+
+@approval.on(when=its_subagent)
+def decline_orphan(state: Tracing, event: Placed) -> Next[Answered, Answer]:
+    return answer(state.asked, DECLINE)
 
 
 @approval.on(when=automatic)

@@ -147,6 +147,14 @@ def finds_turns(state: Gap, event: TurnsListed) -> bool:
     return up_to_date(state, event) and bool(event.turns)
 
 
+def looks_left(state: Looking, event: TurnsListed) -> bool:
+    return up_to_date(state, event) and state.looks > 0
+
+
+def work_is_done(state: Chained, event: RouteLost) -> bool:
+    return event.turn is None and finished(state.chain) is not None
+
+
 def over(chain: Chain, outcome: Outcome, left: Literal["nothing", "thread", "turn"]) -> tuple[Over, WorkOver]:
     return Over(), WorkOver(chain.job.thread, chain.job.run, outcome, left)
 
@@ -253,9 +261,14 @@ def adopt(state: Looking | LastLook, event: TurnsListed) -> Next[Following, Adop
     return Following(replace(state.chain, outcome=None)), Adopt(event.child, event.thread, event.turns)
 
 
+@goal_chain.on(when=looks_left)
+def look_again(state: Looking, event: TurnsListed) -> Awaiting:
+    return Awaiting(state.chain, state.looks)
+
+
 @goal_chain.on(when=up_to_date)
-def look_again(state: Looking, event: TurnsListed) -> Next[Awaiting | Checking, GetGoal]:
-    return Awaiting(state.chain, state.looks) if state.looks else check(state.chain)
+def check_again(state: Looking, event: TurnsListed) -> Next[Checking, GetGoal]:
+    return check(state.chain)
 
 
 @goal_chain.on(when=up_to_date)
@@ -284,14 +297,16 @@ def give_up(state: Starting | Following | Gap, event: GaveUp) -> Next[Over, Work
     return over(state.chain, failed(event.failure), left)
 
 
+@goal_chain.on(when=work_is_done)
+def finish_anyway(state: Following | Gap, event: RouteLost) -> Next[Over, WorkOver]:
+    assert state.chain.outcome
+    return over(state.chain, state.chain.outcome, "nothing")
+
+
 @goal_chain.on
-def lose_route(state: Following | Gap, event: RouteLost) -> Next[Suspended | Over, Reconnect | WorkOver]:
-    chain = state.chain
-    if event.turn is None and (outcome := finished(chain)):
-        return over(chain, outcome, "nothing")
-    return Suspended(replace(chain, outcome=None) if event.turn else chain), Reconnect(
-        chain.job, event.turn, chain.last, event.loss
-    )
+def lose_route(state: Following | Gap, event: RouteLost) -> Next[Suspended, Reconnect]:
+    chain = replace(state.chain, outcome=None) if event.turn else state.chain
+    return Suspended(chain), Reconnect(chain.job, event.turn, chain.last, event.loss)
 
 
 @goal_chain.on

@@ -104,6 +104,14 @@ def aim(event: Climb) -> Target:
     return Target(event.child, event.thread, event.run, event.insist)
 
 
+def its_run(state: Stopping, event: Insist) -> bool:
+    return event.run == state.target.run
+
+
+def timed_out(state: AwaitingThread, event: OpenFailed) -> bool:
+    return event.failure.cause == "timeout"
+
+
 def calm(target: Target) -> Calm:
     return Calm(target.thread, target.run, target.child)
 
@@ -130,7 +138,7 @@ def opened(state: AwaitingThread, event: ThreadOpened) -> Pausing:
     return Pausing(state.target)
 
 
-@stop_ladder.on(when=lambda state, event: event.failure.cause == "timeout")
+@stop_ladder.on(when=timed_out)
 def open_timed_out(state: AwaitingThread, event: OpenFailed) -> Next[EndingChild, EndChild]:
     return end_child(state.target, answers=True)
 
@@ -234,10 +242,14 @@ def unload(state: Unloading) -> UnloadThread:
     return UnloadThread(*state.target.address, force=True)
 
 
+@stop_ladder.on(when=lambda state, event: event.failure)
+def not_unloaded(state: Unloading, event: Unloaded) -> Next[EndingChild, EndChild]:
+    assert event.failure
+    return end_child(state.target, answers=event.failure.cause != "timeout")
+
+
 @stop_ladder.on
-def unloaded(state: Unloading, event: Unloaded) -> Next[Sweeping | EndingChild, Sweep | EndChild]:
-    if event.failure:
-        return end_child(state.target, answers=event.failure.cause != "timeout")
+def unloaded(state: Unloading, event: Unloaded) -> Next[Sweeping, Sweep]:
     return Sweeping(state.target), Sweep(event.child, event.thread)
 
 
@@ -254,7 +266,7 @@ def not_swept(state: Sweeping) -> Next[EndingChild, EndChild | Overdue]:
     return *end_child(state.target, answers=True), Overdue("the end of the subagents")
 
 
-@stop_ladder.on(when=lambda state, event: event.run == state.target.run)
+@stop_ladder.on(when=its_run)
 def insist(state: Stopping, event: Insist) -> Stopping:
     return replace(state, target=replace(state.target, insist=True))
 

@@ -140,6 +140,24 @@ def still_to_come(state: Between, event: TurnAccepted) -> bool:
     return not state.route.early or (event.turn is not None and event.turn not in state.route.early)
 
 
+def has_turns(state: State, event: OpenRoute | Adopt) -> bool:
+    return bool(event.turns if isinstance(event, Adopt) else event.reentry and event.reentry.turns)
+
+
+def timed_out(state: OnTurn, event: StartFailed) -> bool:
+    return event.failure.cause == "timeout"
+
+
+def turn_may_start(state: Between, event: StopTurn) -> bool:
+    return isinstance(state, Accepted) or state.route.early is not None
+
+
+def new_route(event: OpenRoute) -> Route:
+    if event.reentry is None:
+        return Route(event.child, event.job, frozenset())
+    return Route(event.child, event.job, None, event.reentry.loss)
+
+
 def answered(route: Route) -> Route:
     return replace(route, early=None)
 
@@ -181,12 +199,15 @@ def give_up(state: Routed, failure: Failure, left: Literal["nothing", "thread", 
 # Finding a turn
 
 
+@turn_reader.on(when=has_turns)
+def re_enter(state: Absent, event: OpenRoute) -> Next[Adopting, FindTurn]:
+    assert event.reentry
+    return adopt(new_route(event), event.reentry.turns)
+
+
 @turn_reader.on
-def open_route(state: Absent, event: OpenRoute) -> Next[Waiting | Adopting, CaughtUp | FindTurn]:
-    if event.reentry is None:
-        return Waiting(Route(event.child, event.job, frozenset()), None)
-    route = Route(event.child, event.job, None, event.reentry.loss)
-    return adopt(route, event.reentry.turns) if event.reentry.turns else wait(route, None)
+def open_route(state: Absent, event: OpenRoute) -> Next[Waiting, CaughtUp]:
+    return wait(new_route(event), None)
 
 
 @turn_reader.on(when=still_to_come)
@@ -194,10 +215,13 @@ def expect(state: Waiting | Draining, event: TurnAccepted) -> Accepted:
     return Accepted(answered(state.route), state.last, event.turn)
 
 
+@turn_reader.on(when=has_turns)
+def adopt_turns(state: Waiting, event: Adopt) -> Next[Adopting, FindTurn]:
+    return adopt(answered(state.route), event.turns)
+
+
 @turn_reader.on
-def go_on(state: Waiting, event: TurnAccepted | Adopt) -> Next[Waiting | Adopting, CaughtUp | FindTurn]:
-    if isinstance(event, Adopt) and event.turns:
-        return adopt(answered(state.route), event.turns)
+def go_on(state: Waiting, event: TurnAccepted | Adopt) -> Next[Waiting, CaughtUp]:
     return wait(answered(state.route), state.last)
 
 
@@ -206,7 +230,7 @@ def note_answer(state: Routed, event: TurnAccepted | Adopt) -> Routed:
     return replace(state, route=answered(state.route))
 
 
-@turn_reader.on(when=lambda state, event: event.failure.cause == "timeout")
+@turn_reader.on(when=timed_out)
 def do_without_answer(state: OnTurn, event: StartFailed) -> OnTurn:
     return replace(state, route=answered(state.route))
 
@@ -316,6 +340,10 @@ def still_runs(state: OnTurn, event: TurnFound) -> bool:
     return its_turn(state, event) and event.status == "running" and event.newest
 
 
+def missing(state: OnTurn, event: TurnFound) -> bool:
+    return its_turn(state, event) and event.status == "missing"
+
+
 @turn_reader.on(when=still_runs)
 def ask_again(state: Asking, event: TurnFound) -> Quiet:
     return Quiet(state.route, state.turn, state.backlog)
@@ -327,12 +355,13 @@ def catch_up(state: Adopting, event: TurnFound) -> Next[Reading | Quiet, Reconci
     return live, Reconcile(event.run, event.snapshot, None), TurnBegan(*state.route.address, state.turn)
 
 
+@turn_reader.on(when=missing)
+def lose_turn(state: Asking | Adopting, event: TurnFound) -> Next[Absent, GaveUp]:
+    return give_up(state, state.route.loss or Failure("vanished"), "turn")
+
+
 @turn_reader.on(when=its_turn)
-def settle(
-    state: Asking | Adopting, event: TurnFound
-) -> Next[Draining | Adopting | Absent, Reconcile | TurnOver | FindTurn | GaveUp]:
-    if event.status == "missing":
-        return give_up(state, state.route.loss or Failure("vanished"), "turn")
+def settle(state: Asking | Adopting, event: TurnFound) -> Next[Draining | Adopting, Reconcile | TurnOver | FindTurn]:
     if event.status == "completed":
         outcome = Outcome("completed")
     elif event.status == "failed":
@@ -355,7 +384,7 @@ def interrupt(state: OnTurn, event: StopTurn) -> Next[OnTurn, Interrupt]:
     return state, Interrupt(event.child, event.run, event.thread, (state.turn, *state.backlog)[-1])
 
 
-@turn_reader.on(when=lambda state, event: isinstance(state, Accepted) or state.route.early is not None)
+@turn_reader.on(when=turn_may_start)
 def interrupt_blindly(state: Between, event: StopTurn) -> Next[Between, Interrupt]:
     return state, Interrupt(event.child, event.run, event.thread, None)
 

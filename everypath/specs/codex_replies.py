@@ -168,6 +168,9 @@ def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:
     if isinstance(state, Ending) and (status := stored.turns[-1]) != "lost":
         earlier = tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", status))
     yield move(Pending(stored, session, inputs), *earlier, accepted)
+    if not request.has_message:
+        nameless = _reply(request, wire.TurnAccepted(request.child, request.run, request.thread, None))
+        yield move(Pending(stored, session, inputs), Spend("compaction"), *earlier, nameless)
     whole = replace(
         stored, turns=(*stored.turns, "completed"), heard=stored.heard + tuple((m, stored.turn) for m in inputs)
     )

@@ -28,8 +28,8 @@ SCENES = (
     Scene(
         "owner-lease/chores",
         (job(task="compact"), job("r2", task="archive"), job("r3", task="fork")),
-        ("refusal", "late"),
-        ends=("completed", "r2 completed", "r3 completed"),
+        ("compaction", "refusal", "late"),
+        ends=("completed", "stuck", "r2 completed", "r3 completed"),
     ),
 )
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from everypath.machines import outbox, owner_lease, run
+from everypath.machines import approval, outbox, owner_lease, run
 from everypath.machines.terms import Outcome
 from everypath.runtime.instances import Snapshot
 from everypath.runtime.values import State
@@ -21,7 +21,7 @@ States = tuple[State, ...]
 def promise_all(world: World) -> None:
     _ownership(world)
     _messages(world)
-    if any("approval" in what for what in world.scene.may):
+    if world.may("stray request") or any("approval" in what for what in world.scene.may):
         _requests(world)
     _turns(world)
     _stops(world)
@@ -140,6 +140,12 @@ def _messages(world: World) -> None:
 
 def _requests(world: World) -> None:
     _keeps(world, "ledger", "A1", "no request is answered twice", "A1 A6 A8 A10")
+
+    @world.spec.always(world.client, world.ledger, rules="A1")
+    def a_request_that_is_answered_is_no_longer_open(client: Snapshot, ledger: Ledger) -> bool:
+        still_open = (state.asked for _, _, state in client.instances if isinstance(state, approval.Open))
+        return ledger.answered.isdisjoint((asked.request, asked.body) for asked in still_open)
+
     if world.may("unsupported approval"):
         _keeps(world, "ledger", "A5", "no card offers nothing")
     if not world.may("eviction", "crash"):
