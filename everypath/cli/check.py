@@ -126,6 +126,3 @@ def _write_page(path: Path, checked: list[tuple[Spec, Result]]) -> None:
         path.write_text(html_report(checked), encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise UsageError(printable(f"--html: cannot write {path}: {error.strerror}")) from None
-
-
-_positive, _results = positive, run_jobs

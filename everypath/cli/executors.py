@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -16,7 +17,7 @@ from everypath.checker.verdicts import judge
 from everypath.cli.exits import UsageError
 from everypath.cli.jobs import Job
 from everypath.cli.status import StatusLine
-from everypath.cli.worker import LostError, Order, digest, run_apart
+from everypath.cli.worker import LostError, Order, Worker, digest, run_apart
 from everypath.runtime.extras import install_command
 from everypath.runtime.values import replace
 
@@ -28,15 +29,19 @@ _SHARE_OF_FREE_MEMORY = 0.8
 
 
 def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Result, None, None]:
-    """Jobs are done in this process until one proves slow. Those after it then start, each in its own process."""
+    """Jobs are done in this process until one proves slow. Those after it then start in other processes."""
     share = int(_SHARE_OF_FREE_MEMORY * free_memory() / workers) or 1
     jobs = [job if job.limits.memory else replace(job, limits=replace(job.limits, memory=share)) for job, _ in work]
     futures: dict[int, Future[Result]] = {}
     stop, idle = threading.Event(), threading.Event()
     pool = ThreadPoolExecutor(workers)
+    crew = defaultdict[int, Worker](Worker)
+
+    def run(index: int, order: Order) -> Result:
+        return crew[threading.get_ident()].run(order, stop, partial(status.note, index))
 
     def start(index: int, job: Job) -> Future[Result]:
-        return status.follow(index, pool.submit(run_apart, Order(job, os.getcwd()), stop, partial(status.note, index)))
+        return status.follow(index, pool.submit(run, index, Order(job, os.getcwd())))
 
     def report(index: int, progress: Progress) -> None:
         status.show(index, progress)
@@ -66,6 +71,8 @@ def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Resul
         stop.set()
         idle.set()
         pool.shutdown(cancel_futures=True)
+        for worker in crew.values():
+            worker.close()
 
 
 def run_on_cluster(work: Work, address: str, status: StatusLine) -> Generator[Result, None, None]:

@@ -16,7 +16,7 @@ from everypath.checker.mutation.mutants import Mutant, mutants
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
 from everypath.cli import targets
-from everypath.cli.check import _positive
+from everypath.cli.arguments import positive
 from everypath.cli.exits import Exit, UsageError
 from everypath.cli.trials import Fate, Trials
 
@@ -30,10 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fail-under", type=_percent, default=100, metavar="PERCENT", help="how many must be killed; by default, all")
     add("--json", action="store_true", help="print a line of JSON for each mutant, and one with the totals")
     add = parser.add_argument_group("limits", "for each mutant in each spec; reaching one is not a kill").add_argument
-    add("--max-states", type=_positive(int), metavar="N", help="by default, 10 times the spec's own, and 100,000 more")
-    add("--max-seconds", type=_positive(float), metavar="S", help="by default, 30 times the spec's own, and 60 more")
+    add("--max-states", type=positive(int), metavar="N", help="by default, 10 times the spec's own, and 100,000 more")
+    add("--max-seconds", type=positive(float), metavar="S", help="by default, 30 times the spec's own, and 60 more")
     add = parser.add_argument_group("several jobs").add_mutually_exclusive_group().add_argument
-    add("--jobs", type=_positive(int), metavar="N", help="how many to run at once; by default, one for each CPU")
+    add("--jobs", type=positive(int), metavar="N", help="how many to run at once; by default, one for each CPU")
     add("--cluster", metavar="ADDRESS", help="run them on the Dask cluster whose scheduler is there")
 
 

@@ -16,8 +16,8 @@ from everypath.checker.mutation.scouting import Lead, Scout, probe
 from everypath.checker.result import Result
 from everypath.checker.spec import Spec
 from everypath.cli import targets
-from everypath.cli.check import _results
 from everypath.cli.jobs import Job, Limits
+from everypath.cli.scheduling import run_jobs
 from everypath.cli.status import StatusLine
 from everypath.cli.targets import Recipe, users_code
 from everypath.runtime.errors import DefinitionError
@@ -127,7 +127,7 @@ class Trials:
             work.append((Job(recipe, bench.limits), mutated(bench.spec, name)))
         status = StatusLine(len(work))
         try:
-            with closing(_results(work, self._args, status)) as results:
+            with closing(run_jobs(work, self._args, status)) as results:
                 for name, result in zip(trials, results, strict=True):
                     status.clear()
                     yield name, result

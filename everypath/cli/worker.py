@@ -1,8 +1,4 @@
-"""A job in a fresh process of its own.
-
-So a job that is killed takes no other with it, its memory goes back when it ends, and a long-lived worker of a
-cluster never checks a module that it imported before the last edit.
-"""
+"""Jobs in another process, one at a time, so that a job which is killed takes no other with it."""
 
 import hashlib
 import json
@@ -12,10 +8,14 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Protocol
 
 import msgspec
+import psutil
 
 from everypath.checker.limits import Progress
 from everypath.checker.result import Result
@@ -26,6 +26,8 @@ from everypath.cli.jobs import Job, Report
 from everypath.runtime.values import Value
 
 _REPORT_SECONDS = 0.2
+_MOST_MEMORY_KEPT = 256 * 2**20
+"""A process that holds more after a job is ended, so that the others can have it."""
 
 
 class Flag(Protocol):
@@ -47,6 +49,7 @@ class _Message(Value):
     progress: Progress | None = None
     result: Result | None = None
     error: str = ""
+    resident: int = 0
 
 
 def digest(spec: Spec) -> str:
@@ -57,33 +60,60 @@ def digest(spec: Spec) -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()
 
 
-def run_apart(order: Order, stop: Flag, progress: Report | None = None) -> Result:
-    command = [sys.executable, "-m", __name__]
-    folder = order.folder if Path(order.folder).is_dir() else None
-    pipe = subprocess.PIPE
-    # In a group of its own, so that Ctrl-C reaches only the command, which then ends it.
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=folder, start_new_session=True) as child:
-        assert child.stdin and child.stdout
+class Worker:
+    """It keeps its process from job to job, since importing can take longer than a search."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def run(self, order: Order, stop: Flag, progress: Report | None = None) -> Result:
+        if self._child is None:
+            folder, pipe = order.folder if Path(order.folder).is_dir() else None, subprocess.PIPE
+            # In a group of its own, so that Ctrl-C reaches only the command, which then ends it.
+            command = [sys.executable, "-m", __name__]
+            self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=folder, start_new_session=True)
+        child, reusable = self._child, False
         try:
-            os.write(child.stdin.fileno(), _line(order))
-            while not stop.is_set():
-                if not select.select([child.stdout], [], [], _REPORT_SECONDS)[0]:
-                    continue
-                if not (line := child.stdout.readline()).endswith(b"\n"):
-                    break
-                message = msgspec.convert(json.loads(line), _Message)
+            for message in _exchange(child, order, stop):
                 if message.result:
+                    reusable = message.resident < _MOST_MEMORY_KEPT
                     return message.result
                 if message.error:
                     raise UsageError(message.error)
                 if progress and message.progress:
                     progress(message.progress)
-        except BrokenPipeError:
-            pass
         finally:
-            child.kill()
-    code = child.returncode
-    raise LostError(f"its process was killed by signal {-code}" if code < 0 else f"its process exited with code {code}")
+            if not reusable:
+                self.close()
+        code = child.returncode
+        raise LostError(f"its process {f'was killed by signal {-code}' if code < 0 else f'exited with code {code}'}")
+
+    def close(self) -> None:
+        if self._child:
+            with self._child as child:
+                child.kill()
+            self._child = None
+
+
+def run_apart(order: Order, stop: Flag) -> Result:
+    """In a fresh process, so that a cluster's worker never checks a module that it imported before the last edit."""
+    with closing(Worker()) as worker:
+        return worker.run(order, stop)
+
+
+def _exchange(child: "subprocess.Popen[bytes]", order: Order, stop: Flag) -> Iterator[_Message]:
+    assert child.stdin and child.stdout
+    with suppress(BrokenPipeError):
+        os.write(child.stdin.fileno(), _line(order))
+    unread = bytearray()  # Not the file's own buffer, which `select` cannot see.
+    while not stop.is_set():
+        if select.select([child.stdout], [], [], _REPORT_SECONDS)[0]:
+            if not (chunk := os.read(child.stdout.fileno(), 1 << 16)):
+                return
+            unread += chunk
+            if b"\n" in chunk:
+                *lines, unread = unread.split(b"\n")
+                yield from (msgspec.convert(json.loads(line), _Message) for line in lines)
 
 
 def _line(message: object) -> bytes:
@@ -91,10 +121,10 @@ def _line(message: object) -> bytes:
 
 
 def _serve() -> None:
-    order = msgspec.convert(json.loads(sys.stdin.buffer.readline()), Order)
     replies = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    orders = SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
     reported = time.monotonic()
 
     def send(message: _Message) -> None:
@@ -108,20 +138,24 @@ def _serve() -> None:
             reported = time.monotonic()
             send(_Message(progress=progress))
 
-    try:
-        spec = targets.make(order.job.recipe)
-        if order.sources and order.sources != digest(spec):
-            raise UsageError(f"a worker has another version of {order.job.recipe.target!r}; give it the same files")
-        send(_Message(result=order.job.run(spec, report)))
-    except UsageError as error:
-        send(_Message(error=str(error)))
+    while True:
+        order = msgspec.convert(json.loads(orders.get()), Order)
+        try:
+            spec = targets.make(order.job.recipe)
+            if order.sources and order.sources != digest(spec):
+                target = order.job.recipe.target
+                raise UsageError(f"a worker has another version of {target!r}; give it the same files")
+            send(_Message(result=order.job.run(spec, report), resident=psutil.Process().memory_info().rss))
+        except UsageError as error:
+            send(_Message(error=str(error)))
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)
+def _listen(orders: SimpleQueue[bytes]) -> None:
+    """The pipe closes when the parent ends, however it ends."""
+    for line in open(os.dup(0), "rb"):  # noqa: SIM115
+        orders.put(line)
     os._exit(1)
 
 
 if __name__ == "__main__":
     _serve()
-    os._exit(0)  # The parent has all that it needs, and waits for the end of the pipe.

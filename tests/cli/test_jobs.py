@@ -67,6 +67,15 @@ def test_slow_jobs_run_side_by_side_and_one_that_is_killed_is_done_again(project
         finish(project, child)
 
 
+def test_a_process_takes_one_job_after_another(project):
+    (project / "counter.py").write_text(COUNTER + 'Path(f"imported-{os.getpid()}").touch()')
+    with checking(project, "--jobs=2", "--set=bad=-2", "--set=bad=-3", "--set=bad=-4") as child:
+        searching(project, 1, but=child.pid)
+        (project / "gate").touch()
+        assert [line["verdict"] for line in objects(child.communicate()[0])] == ["fail", "pass", "fail"] + ["pass"] * 3
+    assert len(list(project.glob("imported-*"))) in (2, 3)
+
+
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_outlives_the_command(project, stop, code):
     with checking(project, "--jobs=3") as child:
