@@ -264,10 +264,9 @@ def trace(size: int, times: Times) -> None:
 def grow(part: Callable[[int, Times], None], size: int) -> None:
     small: Times = {}
     large: Times = {}
-    for times, each, runs in ((small, size // 10, 2), (large, size, 1)):
-        for _ in range(runs):
-            with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                part(each, times)
+    for times, each in [(small, size // 10), (large, size)] * 2:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            part(each, times)
     print(f"| {part.__doc__} | {size // 10:,} | {size:,} | ratio |\n| --- | --: | --: | --: |")
     for what, seconds in large.items():
         print(f"| {what} | {small[what] * 1000:,.1f} | {seconds * 1000:,.0f} | {seconds / small[what]:.1f} |")
