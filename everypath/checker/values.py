@@ -59,6 +59,12 @@ def show(value: object, depth: int = 0) -> str:
     if isinstance(value, Enum):
         return f"{type(value).__name__}.{value.name}"
     if (record := fields(value)) is not None:
+        if depth and isinstance(value, Struct):  # Or a story would spell out every nested default on every line.
+            for name, default in zip(
+                reversed(value.__struct_fields__), reversed(value.__struct_defaults__), strict=False
+            ):
+                if identical(record[name], default):
+                    del record[name]
         inside = ", ".join(f"{name}={show(item, depth + 1)}" for name, item in record.items())
         return type(value).__name__ + (f"({inside})" if inside else "")
     if isinstance(value, frozenset):

@@ -17,6 +17,7 @@ EXCUSES = {
     "deaf": frozenset({"deaf", "the interrupt", "the unload"}),
     "lost completion": frozenset({"the end of a turn", "the end of a failed turn"}),
     "false idle": frozenset({"the end of a turn"}),
+    "stale history": frozenset({"the end of a turn"}),
     "unanswered": frozenset({"the interrupt", "the end of the subagents"}),
     "hang": frozenset({EVERY_DEADLINE}),
 }

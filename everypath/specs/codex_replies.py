@@ -1,6 +1,7 @@
 """How Codex answers each request about a thread, as observed on the released one and as described for the fork."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Literal, TypeAlias
 
 from everypath.machines import wire
@@ -19,6 +20,7 @@ from everypath.specs.codex_state import (
     Unloaded,
     move,
     note,
+    status,
     store,
     tell,
 )
@@ -47,6 +49,8 @@ def replies(state: Thread, request: wire.Request) -> Iterator[Move]:
             yield from _set_goal(state, request, here is not None)
         case wire.FindTurn() | wire.FindLastTurn() | wire.ListTurns():
             yield state, *_look(state, request, here is not None)
+            if here and isinstance(request, wire.FindTurn):
+                yield from _overtaken(here, request)
         case wire.Unsubscribe() | wire.UnloadNow() if here is None:
             yield state, _reply(request, wire.Unsubscribed(*to, loaded=False))
         case _ if here is None:
@@ -139,22 +143,25 @@ def _look(
     if isinstance(request, wire.FindLastTurn):
         yield _reply(request, wire.LastTurnFound(*to, ended[-1] if ended else None))
     elif isinstance(request, wire.ListTurns):
-        later = (
-            turns
-            if request.after is None
-            else turns[turns.index(request.after) + 1 :]
-            if request.after in turns
-            else []
-        )
+        later = turns if request.after is None else list(dropwhile(request.after.__ne__, turns))[1:]
         yield _reply(request, wire.TurnsListed(*to, request.after, tuple(later)))
     elif request.turn not in history:
         yield _reply(request, wire.TurnFound(*to, request.turn, "missing"))
     else:
         yield from (wire.Echoed(*to[::2], message) for message, turn in stored.heard if turn == request.turn)
-        status = history[request.turn]
-        if status == "interrupted" and here and isinstance(state, Running):
-            status = "running"  # A turn that died with its process reads so while any later one runs.
-        yield _reply(request, wire.TurnFound(*to, request.turn, status, request.turn == turns[-1], request.turn))
+        found = history[request.turn]
+        if found == "interrupted" and here and isinstance(state, Running):
+            found = "running"  # A turn that died with its process reads so while any later one runs.
+        yield _reply(request, wire.TurnFound(*to, request.turn, found, request.turn == turns[-1], request.turn))
+
+
+def _overtaken(state: Loaded, request: wire.FindTurn) -> Iterator[Move]:
+    """The turn ends between the look and its answer."""
+    stored = state.stored
+    if isinstance(state, Running) and not (state.inputs or state.session.asked):
+        after = Idle(replace(stored, turns=(*stored.turns, "completed")), state.session, due=stored.goal == "active")
+        ends = (*status(state, running=False), *tell(state, completed(state, stored.turn, "completed")))
+        yield move(after, Spend("stale history"), *ends, *_look(state, request, here=True))
 
 
 def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:
@@ -165,8 +172,8 @@ def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:
         yield replace(state, session=session, inputs=state.inputs + inputs), accepted
         return
     earlier: tuple[Event, ...] = ()
-    if isinstance(state, Ending) and (status := stored.turns[-1]) != "lost":
-        earlier = tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", status))
+    if isinstance(state, Ending) and (how := stored.turns[-1]) != "lost":
+        earlier = tell(state, completed(state, f"{stored.name}{len(stored.turns) - 1}", how))
     yield move(Pending(stored, session, inputs), *earlier, accepted)
     if not request.has_message:
         nameless = _reply(request, wire.TurnAccepted(request.child, request.run, request.thread, None))

@@ -35,6 +35,7 @@ SCENES = (
     ),
     Scene("goal-chain/fork", (GOAL,), ("turn", "approval", "cancel", "stop"), fork=True, ends=("cancelled",)),
     Scene("goal-chain/unannounced", (GOAL,), ("turn", "turn", "stop"), fork=True, announces=False, ends=("completed",)),
+    Scene("goal-chain/overtaken", (GOAL,), ("turn", "turn", "stale history"), announces=False, ends=("completed",)),
     Scene("goal-chain/endless", (GOAL,), ("turn", "stop"), announces=False, endless=True, looks=2, ends=("cancelled",)),
 )
 

@@ -8,12 +8,14 @@ from everypath.machines import (
     goal_chain,
     goal_pause,
     lineage,
+    observer,
     opening,
     outbox,
     owner_lease,
     reconnect,
     run,
     stop_ladder,
+    subagent,
     turn_reader,
     unloading,
     wire,
@@ -52,6 +54,10 @@ def promise_tidiness(world: World) -> None:
     spec.always(world.client, rules="O1 O5")(a_run_does_no_work_once_it_is_ending)
     spec.always(world.client, rules="L4 L5 R12")(a_run_that_is_ending_retries_nothing_that_starts_work)
     spec.always(world.client, rules="L1")(a_child_that_a_stop_has_given_up_on_takes_no_new_run)
+    spec.always(world.client, rules="L3 C2")(a_later_turn_cannot_change_the_outcome_of_work_that_was_given_up)
+    spec.always(world.client, rules="O3 L1")(a_lease_outlives_its_run_only_if_it_is_stranded)
+    if world.may("subagent"):
+        spec.always(world.client, rules="T3 R8")(an_observer_knows_which_of_its_subagents_are_at_work)
     spec.always(world.client)(nothing_is_kept_of_a_run_that_has_ended)
     spec.always(world.client, name="a client with no run and no child remembers nothing")(nothing_leaks)
     if world.may("insist") and not world.may("late"):
@@ -114,6 +120,33 @@ def a_child_that_a_stop_has_given_up_on_takes_no_new_run(client: Snapshot) -> bo
     suspects = {state.child for state in states if isinstance(state, owner_lease.Stranded)}
     suspects |= {state.target.child for state in states if isinstance(state, stop_ladder.EndingChild)}
     return not any(isinstance(state, child.Usable) and state.child in suspects for state in states)
+
+
+def a_later_turn_cannot_change_the_outcome_of_work_that_was_given_up(client: Snapshot) -> bool:
+    """After a timeout on a new child, the chain is halted between turns, and has no route."""
+    for state in _states(client):
+        if isinstance(state, goal_chain.Halted):
+            ending = client.all(run.run).get(state.chain.job.run)
+            outcome = ending.outcome if isinstance(ending, run.Ending) else None
+            stopped = outcome in (run.CANCELLED, run.TOO_LATE) or not isinstance(ending, run.Stopping)
+            if not (stopped or (outcome and outcome.failure and outcome.failure.cause == "timeout")):
+                return False
+    return True
+
+
+def a_lease_outlives_its_run_only_if_it_is_stranded(client: Snapshot) -> bool:
+    owners = (state for state in _states(client) if isinstance(state, owner_lease.Owned))
+    return all(isinstance(lease, owner_lease.Stranded) or lease.run in client.all(run.run) for lease in owners)
+
+
+def an_observer_knows_which_of_its_subagents_are_at_work(client: Snapshot) -> bool:
+    subagents = client.all(subagent.subagent)
+    return all(
+        (kin in state.family.running) != isinstance(subagents[state.child, kin], subagent.Resting)
+        for state in _states(client)
+        if isinstance(state, observer.Present)
+        for kin in state.family.kin
+    )
 
 
 def no_child_is_spared_if_the_caller_insists(client: Snapshot, allowed: Allowed) -> bool:

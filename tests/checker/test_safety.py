@@ -240,3 +240,10 @@ def test_a_system_is_one_part_with_its_keyed_instances_and_timers():
     spec.always(part, name="one at a time")(lambda now: len(now.all(door)) < 2)
     final = check(spec).counterexample.final
     assert final[:2] == (("house.door['a']", "Ajar(door='a')"), ("house.door['b']", "Ajar(door='b')"))
+
+
+def test_a_story_leaves_out_the_defaults_of_nested_values():
+    spec = Spec("nested")
+    part = spec.add(machine("m", wrap=lambda value: [(Message(False), Message(0, "you"))] if value == 0 else []))
+    spec.always(part, name="flat")(lambda state: state.value == 0)
+    assert "value=(Message(value=False), Message(to='you'))" in str(check(spec).counterexample)

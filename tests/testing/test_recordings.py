@@ -55,6 +55,8 @@ def test_a_second_response_a_second_turn_and_a_completion_without_a_start_violat
         ("plain", '"turn/completed"', '"status":"completed"', '"status":"interrupted"'),
         ("plain", '"clientId":"m1"', '"m1"', '"never sent"'),
         ("plain", '"turn/completed"', '"status":"completed"', '"status":"new in this release"'),
+        ("plain", '"turn/completed"', '"turn":', '"renamed":'),
+        ("plain", "item/agentMessage/delta", '"delta":', '"renamed":'),
         ("goal_chain", '"data":[', '"status":"completed"', '"status":"failed"'),
         ("goal_chain", '"result":{"goal"', '"complete"', '"active"'),
         ("approval_interrupt", '"data":[', '"clientId":"m1"', '"clientId":null'),

@@ -29,6 +29,10 @@ def parse_event(method: str, params: Any) -> Event:
     return events.UnknownEvent(thread=thread, turn=text_at(params, "turnId"), method=method, params=params)
 
 
+def has_event(method: str) -> bool:
+    return method in _BUILDERS
+
+
 def parse_failure(raw: Any) -> Failure:
     """The typed form of whatever stands where a turn's error should."""
     info = raw.get("codexErrorInfo") if isinstance(raw, dict) else None

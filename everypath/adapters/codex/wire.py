@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from everypath.adapters.codex import events
 from everypath.adapters.codex.events import Event
-from everypath.adapters.codex.notifications import parse_event
+from everypath.adapters.codex.notifications import has_event, parse_event
 from everypath.adapters.codex.shapes import UNREADABLE, RequestId, decode_json, text_at
 
 METHOD_NOT_FOUND = -32601
@@ -81,6 +81,11 @@ def decode(line: bytes) -> Event | Response | ServerRequest | None:
         return _classify(_decode_envelope(line))
     except UNREADABLE:
         return None
+
+
+def is_misread(event: events.UnknownEvent) -> bool:
+    """Whether the client knows its method, but not in this shape."""
+    return event.method in _DELTAS or has_event(event.method)
 
 
 def _classify(message: _Envelope) -> Event | Response | ServerRequest | None:

@@ -109,6 +109,8 @@ class _Traffic:
                 followed.answer(child, message.id, decision(message))
 
     def _receive(self, child: int, message: object) -> None:
+        if isinstance(message, events.UnknownEvent) and rpc.is_misread(message):
+            raise _Stop("violates", f"the client cannot read the parameters of this {message.method}")
         if isinstance(message, events.Event):
             if message.thread and not isinstance(message, events.UnknownEvent | events.Notice):
                 self._notify(child, message, message.thread)
