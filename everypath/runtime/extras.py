@@ -5,12 +5,12 @@ import sys
 from importlib.util import find_spec
 
 REQUIREMENTS = {
-    "fast": ("numba>=0.60", "numpy>=1.26"),
-    "draw": ("pygraphviz>=2",),
+    "fast": ("numba>=0.68",),
+    "draw": ("pygraphviz>=2.0.4",),
     "codex": ("openai-codex-cli-bin>=0.173,<0.174",),
     "transitions": ("transitions>=0.9.3,<0.10",),
-    "cluster": ("distributed>=2024.1",),
-    "test": ("hypothesis>=6.100", "pytest>=8"),
+    "cluster": ("distributed>=2027.1",),
+    "test": ("hypothesis>=6.179", "pytest>=9.2"),
 }
 """As in pyproject.toml, which a test compares it with."""
 
