@@ -192,7 +192,7 @@ async def soak(args: argparse.Namespace, model: Connection) -> list[str]:
         for round in range(ROUNDS):
             numbers = range(args.runs * round // ROUNDS, args.runs * (round + 1) // ROUNDS)
             shares = [[f"{args.seed}.{n}" for n in numbers if n % len(threads) == i] for i in range(len(threads))]
-            await asyncio.gather(*map(soak.work, threads, shares))
+            await asyncio.gather(*map(soak.work, threads, shares, strict=False))
             samples.append(await footprint(codex))
             print(f"{numbers.stop:>6} runs, {len(soak.killed):>3} kills, {len(soak.faults)} faults:", samples[-1])
         await asyncio.gather(*map(soak.audit, threads))

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from inspect import isawaitable, iscoroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from everypath.runtime.clock import Alarm, Clock, VirtualClock
 from everypath.runtime.dispatcher import Dispatcher, Output, SetTimer, TimerId
@@ -17,9 +17,9 @@ from everypath.runtime.instances import Snapshot
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 from everypath.runtime.values import Event, State
-
-if TYPE_CHECKING:
-    from everypath.adapters.private_files import StrPath
+lazy from everypath.adapters.private_files import StrPath, replace_file
+lazy from everypath.adapters.recording import recording
+lazy from everypath.runtime import formats, saving
 
 Perform = Callable[[Any], Event | Awaitable[Event | None] | None]
 
@@ -45,8 +45,8 @@ class Driver:
         *,
         clock: Clock | None = None,
         delays: Mapping[str, float] | None = None,
-        trace: "StrPath | None" = None,
-        restore: "StrPath | bytes | None" = None,
+        trace: StrPath | None = None,
+        restore: StrPath | bytes | None = None,
         on_failure: Callable[[Exception], object] | None = None,
     ) -> None:
         self.system = system if isinstance(system, System) else System(system.name, system)
@@ -84,18 +84,14 @@ class Driver:
 
     def dump(self) -> bytes:
         """The states, and the time left on each timer, as JSON. Effects that are under way are not part of it."""
-        from everypath.runtime import saving
-
         self._check_open()
         if self._busy:
             raise EverypathError(f"the system {self.system.name!r} is in the middle of an event; save it between two")
         now = self._clock.time() if self._clock else 0
         return saving.save(self._dispatcher, {timer: round(due - now, 9) for timer, (_, due) in self._alarms.items()})
 
-    def save(self, path: "StrPath") -> None:
+    def save(self, path: StrPath) -> None:
         """Replace a file with `dump()`. Only its owner can read it."""
-        from everypath.adapters.private_files import replace_file
-
         replace_file(path, self.dump())
 
     async def wait_for(self, condition: Callable[[], object]) -> None:
@@ -113,8 +109,6 @@ class Driver:
         if not (saved is None or isinstance(saved, bytes)):
             saved = Path(saved).read_bytes()
         if self._trace is not None:
-            from everypath.adapters.recording import recording
-
             now = self._clock.time if self._clock else time.monotonic
             self._dispatcher = self._recording.enter_context(recording(self.system, self._trace, self._delays, now))
         self._used = self._open = True
@@ -158,8 +152,6 @@ class Driver:
         return name
 
     def _resume(self, saved: bytes) -> list[Output]:
-        from everypath.runtime import formats, saving
-
         try:
             return [*saving.restore(self._dispatcher, saved, self._delays)]
         except formats.FormatError as error:

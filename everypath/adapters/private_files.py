@@ -3,9 +3,8 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import TypeAlias
 
-StrPath: TypeAlias = str | os.PathLike[str]
+type StrPath = str | os.PathLike[str]
 
 
 class Log:

@@ -3,11 +3,11 @@
 import mmap
 from array import array
 from contextlib import suppress
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 from everypath.checker.limits import Budget
 
-Code: TypeAlias = Literal["B", "i", "I", "q"]
+type Code = Literal["B", "i", "I", "q"]
 _HUGE_PAGE = 2**21
 _FAST_GROWTH = 2**25
 

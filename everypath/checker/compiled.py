@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable
-from typing import ParamSpec
 
 from everypath.checker import kernels
 from everypath.checker.buffers import grown, zeros
@@ -14,8 +13,6 @@ from everypath.checker.packing import Layout, RowSet
 from everypath.checker.search import GraphSearch, PlainSearch
 from everypath.checker.tables import FlatTables
 from everypath.checker.watches import Reading, Watch
-
-P = ParamSpec("P")
 
 _BLOCK = 8192
 _WATCH_BLOCK = 8 * _BLOCK
@@ -61,7 +58,7 @@ class CompiledSearch(GraphSearch):
     def edges(self) -> Edges:
         return Edges(self._spans, self._edge_targets, self._edge_labels)
 
-    def call(self, kernel: Callable[P, int], *args: P.args, **kwargs: P.kwargs) -> int:
+    def call[**P](self, kernel: Callable[P, int], *args: P.args, **kwargs: P.kwargs) -> int:
         return native(kernel, *args, **kwargs)
 
     def mark_used(self) -> None:
@@ -94,7 +91,7 @@ class CompiledSearch(GraphSearch):
                 retry = self._expand(-1, len(retry), retry)
             self.budget.spend(len(self), len(self.levels) - 1)
 
-    def _expand(self, start: int, stop: int, listed: "array[int]") -> "array[int]":
+    def _expand(self, start: int, stop: int, listed: array[int]) -> array[int]:
         """Returns the states to try again, now that the tables have more."""
         tables, waits, overflow_known = self._tables, WAITS if self.labels else 0, bool(self.findings.overflow)
         while True:
@@ -120,14 +117,14 @@ class CompiledSearch(GraphSearch):
             self._expand_by_hand(by_hand)
         return retry
 
-    def _check_rest(self, stuck: "array[int]") -> None:
+    def _check_rest(self, stuck: array[int]) -> None:
         states = self._layout.unpack(self._states.words, stuck)
         for component, column in zip(self.model.components, zip(*states, strict=True), strict=True):
             for local in dict.fromkeys(column):
                 if not component.at_rest(local):
                     self.findings.fail(NO_DEADLOCK, DEADLOCK, stuck[column.index(local)])
 
-    def _expand_by_hand(self, numbers: "array[int]") -> None:
+    def _expand_by_hand(self, numbers: array[int]) -> None:
         targets, sources, labels = [], array("i"), array("i")
         for number, state in zip(numbers, self._layout.unpack(self._states.words, numbers), strict=True):
             for target, label in self.successors(number, state):

@@ -39,7 +39,7 @@ class Fault(Struct, frozen=True):
     overflow: bool = False
 
     @classmethod
-    def of(cls, error: BaseException) -> "Fault":
+    def of(cls, error: BaseException) -> Fault:
         if isinstance(error, MemoryError):
             raise error
         if isinstance(error, EverypathError):

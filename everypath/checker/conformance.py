@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cache
-from typing import Any, Literal, TypeAlias, cast, get_args, get_type_hints
+from typing import Any, Literal, cast, get_args, get_type_hints
 
 from everypath.checker.following import Belief, Follower
 from everypath.checker.spec import Spec
@@ -14,7 +14,7 @@ from everypath.runtime.formats import FormatError
 from everypath.runtime.rules import Classes, classes
 from everypath.runtime.values import Event, Value
 
-Log: TypeAlias = str | os.PathLike[str] | Iterable[str] | Iterable[bytes]
+type Log = str | os.PathLike[str] | Iterable[str] | Iterable[bytes]
 """A file's path, or its lines."""
 
 

@@ -1,7 +1,7 @@
 """Following a log through a spec: every state that the spec can be in, given what has been seen so far."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from everypath.checker.components import OWN, START, Fault, Outcome
 from everypath.checker.disposal import dispose
@@ -13,7 +13,7 @@ from everypath.checker.watches import watches
 from everypath.runtime.machine import Machine
 from everypath.runtime.values import Event, State
 
-Case: TypeAlias = tuple[tuple[Any, ...], tuple[Hashable, ...]]
+type Case = tuple[tuple[Any, ...], tuple[Hashable, ...]]
 """The value of each part and channel, and what the last move has emitted that the log has still to show."""
 
 MAX_HIDDEN = 200_000
@@ -29,7 +29,7 @@ class Belief(NamedTuple):
     unsure: bool = False
     why: str = ""
 
-    def __or__(self, other: "Belief") -> "Belief":
+    def __or__(self, other: Belief) -> Belief:
         cases, unsure = self.cases | other.cases, self.unsure or other.unsure
         return Belief(cases, unsure, "" if cases else self.why or other.why)
 

@@ -15,7 +15,7 @@ class _Group(NamedTuple):
     greatest: int
     least: int
     zones: list[Zone]
-    groups: list["_Group"]
+    groups: list[_Group]
 
 
 class Zones(dict[Zone, int]):

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+lazy import psutil
+
 from everypath.runtime.values import Value
 
 _SHARE_OF_FREE_MEMORY = 0.8
@@ -74,8 +76,6 @@ class Budget:
 
     def reserve(self, size: int) -> int:
         """Make sure that `size` more bytes are allowed, and return how many the process holds."""
-        import psutil  # A search that is over at once never needs it.
-
         held: int = psutil.Process().memory_info().rss
         if self._baseline is None:
             self._baseline = held
@@ -88,8 +88,6 @@ class Budget:
 
 def free_memory() -> float:
     """The bytes that this process can still take: the least that the machine, its cgroups and its ulimit allow."""
-    import psutil
-
     return max(0, min(psutil.virtual_memory().available, _address_space(), *cgroup_room()))
 
 
@@ -110,13 +108,11 @@ def cgroup_room(listing: Path = Path("/proc/self/cgroup"), root: Path = Path("/s
                 statistics = dict(entry.split() for entry in (folder / "memory.stat").read_text().splitlines())
                 used = int((folder / usage).read_text()) - int(statistics.get(cache, 0))
                 yield int((folder / limit).read_text()) - used
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue  # The group is not mounted here, or its limit is "max".
 
 
 def _address_space() -> float:
-    import psutil
-
     if not hasattr(psutil, "RLIMIT_AS"):
         return float("inf")
     process = psutil.Process()

@@ -1,7 +1,7 @@
 """A spec as a graph. A state is a vector of local states; each component's steps are computed once and kept."""
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ from everypath.runtime.errors import DefinitionError
 from everypath.runtime.system import System, addressed
 from everypath.runtime.values import Effect, Event
 
-Vector: TypeAlias = tuple[int, ...]
+type Vector = tuple[int, ...]
 
 MAX_STEPS = 1000
 """The most deliveries that one move may set off."""
@@ -28,10 +28,10 @@ class Port(dict[int, tuple["Step", ...]]):
     __slots__ = ("component", "message", "model", "number")
     __hash__, __eq__, __ne__ = object.__hash__, object.__eq__, object.__ne__  # type: ignore[assignment]
 
-    def __init__(self, model: "Model", component: int, message: Hashable, number: int) -> None:
+    def __init__(self, model: Model, component: int, message: Hashable, number: int) -> None:
         self.model, self.component, self.message, self.number = model, component, message, number
 
-    def __missing__(self, local: int) -> tuple["Step", ...]:
+    def __missing__(self, local: int) -> tuple[Step, ...]:
         steps = self[local] = self.model.compute(self, local)
         return steps
 
@@ -62,7 +62,7 @@ class Move(NamedTuple):
     fault: Fault | None
 
 
-Blocked: TypeAlias = tuple[Sequence[Step], Port, int]
+type Blocked = tuple[Sequence[Step], Port, int]
 """A move that cannot be made: its steps so far, and the port and local state at which it must wait."""
 
 

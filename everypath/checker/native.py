@@ -12,12 +12,12 @@ from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, ParamSpec
+from typing import Any
+
+lazy from llvmlite import binding as llvm
 
 from everypath.checker.object_code import Compiler, cache_paths, host, kept
 from everypath.runtime.extras import install_command
-
-P = ParamSpec("P")
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _NOTHING = ctypes.c_char * 0
@@ -55,14 +55,14 @@ def stop_compiling() -> None:
             _compiler = None
 
 
-def native(kernel: Callable[P, int], *args: P.args, **_: P.kwargs) -> int:
+def native[**P](kernel: Callable[P, int], *args: P.args, **_: P.kwargs) -> int:
     """`kernel(*args)`, compiled. Nothing checks its indexes: the caller must have made room."""
     words = array("q")
     _flatten(args, words)
     return _entry(kernel.__name__)(words.buffer_info()[0])
 
 
-def _flatten(arguments: Iterable[Any], words: "array[int]") -> None:
+def _flatten(arguments: Iterable[Any], words: array[int]) -> None:
     for argument in arguments:
         if isinstance(argument, int):
             words.append(argument)
@@ -78,8 +78,6 @@ def _entry(name: str) -> Callable[[int], int]:
 
 
 def _link() -> None:
-    from llvmlite import binding as llvm
-
     global _engine, _compiler
     machine, identity = host()
     code = _compiler.code() if _compiler else kept(cache_paths(identity))

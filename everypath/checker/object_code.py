@@ -15,6 +15,11 @@ from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import Any
 
+lazy import llvmlite
+lazy from llvmlite import binding as llvm
+
+lazy from everypath.checker.lowering import object_code
+
 _FORMAT = b"everypath kernels 1"
 _SOURCES = ("kernels", "cycles", "lowering", "object_code")
 _HERE = Path(__file__).parent
@@ -51,9 +56,6 @@ class Compiler:
 
 def host() -> tuple[Any, str]:
     """LLVM's target for this processor, and what tells its code from any other's."""
-    import llvmlite
-    from llvmlite import binding as llvm
-
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     processor = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
@@ -94,8 +96,6 @@ def _compile(paths: list[Path]) -> bytes:
         with suppress(OSError):  # Of several that start together, one compiles and the others find its file.
             fcntl.flock(turn, fcntl.LOCK_EX)
         if (code := kept(paths)) is None:
-            from everypath.checker.lowering import object_code
-
             keep(code := object_code(host()[0]), paths)
     return code
 

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 from zlib import crc32
 
 from everypath.checker.spec import Channel, Part, Spec
 from everypath.checker.values import fields, show
 from everypath.runtime.values import replace
 
-Slot: TypeAlias = Hashable
+type Slot = Hashable
 """Where an atom stands: the nearest field's name, with its position if it is in a pair inside a collection."""
-Traits: TypeAlias = tuple[tuple[Slot, Hashable], ...]
-Label: TypeAlias = tuple[Hashable, Traits]
+type Traits = tuple[tuple[Slot, Hashable], ...]
+type Label = tuple[Hashable, Traits]
 """How a component was declared: what renaming cannot change, and what it can."""
 
 

@@ -1,11 +1,12 @@
 """What a check found. These are plain values: they can be compared, pickled and written as JSON."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from everypath.runtime.notebook import Pictured
 from everypath.runtime.values import Value
+lazy from everypath.checker.report import report, story
 
-Verdict: TypeAlias = Literal["pass", "fail", "incomplete"]
+type Verdict = Literal["pass", "fail", "incomplete"]
 
 
 class PropertyResult(Value):
@@ -56,8 +57,6 @@ class Counterexample(Value, Pictured):
         return True
 
     def __str__(self) -> str:
-        from everypath.checker.report import story
-
         return story(self)
 
 
@@ -89,6 +88,4 @@ class Result(Value, Pictured):
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        from everypath.checker.report import report
-
         return report(self)

@@ -5,7 +5,6 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable
 from itertools import pairwise
-from typing import ParamSpec
 
 from everypath.checker.cycles import KINDS, TAKES, Edges
 from everypath.checker.fairness import Labels, has_liveness
@@ -15,8 +14,6 @@ from everypath.checker.model import Blocked, Model, Move, Vector
 from everypath.checker.orbits import concrete, views
 from everypath.checker.symmetry import Symmetry
 from everypath.checker.watches import Reading, watches
-
-P = ParamSpec("P")
 
 
 class Search(ABC):
@@ -98,7 +95,7 @@ class GraphSearch(Search):
     def marks(self, watch: int, mark: Callable[[Reading], int]) -> bytearray:
         """`mark` of what that watch reads in each state."""
 
-    def call(self, kernel: Callable[P, int], *args: P.args, **kwargs: P.kwargs) -> int:
+    def call[**P](self, kernel: Callable[P, int], *args: P.args, **kwargs: P.kwargs) -> int:
         return kernel(*args, **kwargs)
 
     @property

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, count
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
@@ -11,11 +11,10 @@ from everypath.runtime.rules import Classes, caller, check_function, check_secon
 from everypath.runtime.system import Address, System, address
 from everypath.runtime.values import Delay, Event, State, Value
 
-F = TypeVar("F", bound=Callable[..., object])
-Full: TypeAlias = Literal["incomplete", "block", "drop"]
-Fairness: TypeAlias = Literal["weak", "strong", "none"]
-Kind: TypeAlias = Literal["always", "sometimes", "eventually", "leads_to", "infinitely_often"]
-Handler: TypeAlias = Callable[..., object] | str
+type Full = Literal["incomplete", "block", "drop"]
+type Fairness = Literal["weak", "strong", "none"]
+type Kind = Literal["always", "sometimes", "eventually", "leads_to", "infinitely_often"]
+type Handler = Callable[..., object] | str
 """An act or a timer: its function, or that function's name."""
 
 
@@ -52,7 +51,7 @@ class Channel(Value):
     delay: tuple[float, float] | None
 
 
-Reads: TypeAlias = Part | Channel | Sequence[Part | Channel]
+type Reads = Part | Channel | Sequence[Part | Channel]
 
 
 class Property(Value):
@@ -174,30 +173,30 @@ class Spec:
         )
         return self.channels[-1]
 
-    def always(self, *reads: Reads, name: str = "", rules: str = "") -> Callable[[F], F]:
+    def always[F: Callable[..., object]](self, *reads: Reads, name: str = "", rules: str = "") -> Callable[[F], F]:
         """Declare a test that must hold in every state. `rules` are ids of requirements, as in "A1 A7".
 
         Tests that share a name are reported as one property.
         """
         return self._property("always", caller()[0], reads, name, rules)
 
-    def sometimes(self, *reads: Reads, name: str = "", rules: str = "") -> Callable[[F], F]:
+    def sometimes[F: Callable[..., object]](self, *reads: Reads, name: str = "", rules: str = "") -> Callable[[F], F]:
         """Declare a test that must hold in at least one state, so that a model that does nothing cannot pass."""
         return self._property("sometimes", caller()[0], reads, name, rules)
 
-    def eventually(
+    def eventually[F: Callable[..., object]](
         self, *reads: Reads, within: float | None = None, name: str = "", rules: str = ""
     ) -> Callable[[F], F]:
         """Declare a test that must come to hold in every fair run; in a timed spec, `within` seconds of the start."""
         return self._property("eventually", caller()[0], reads, name, rules, within=within)
 
-    def leads_to(
+    def leads_to[F: Callable[..., object]](
         self, *reads: Reads, when: Callable[..., object], within: float | None = None, name: str = "", rules: str = ""
     ) -> Callable[[F], F]:
         """Declare a test that must hold in or after each state in which `when` does. Both get the same arguments."""
         return self._property("leads_to", caller()[0], reads, name, rules, when, within)
 
-    def infinitely_often(
+    def infinitely_often[F: Callable[..., object]](
         self, *reads: Reads, within: float | None = None, name: str = "", rules: str = ""
     ) -> Callable[[F], F]:
         """Declare a test that never stays false for ever in a fair run; in a timed spec, for more than `within`."""
@@ -280,7 +279,7 @@ class Spec:
         taken = {part.name for part in self.parts}
         return next(free for free in chain([name], (f"{name} #{n}" for n in count(2))) if free not in taken)
 
-    def _property(
+    def _property[F: Callable[..., object]](
         self,
         kind: Kind,
         where: str,

@@ -1,7 +1,6 @@
 """Telling a run. Every step is taken again through the real handlers, so a story is never only a table's word."""
 
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
 
 from everypath.checker.channels import Batch
 from everypath.checker.clocks import NANOSECONDS
@@ -14,9 +13,7 @@ from everypath.runtime import dispatcher
 from everypath.runtime.instances import Snapshot
 from everypath.runtime.system import System, Wired
 from everypath.runtime.values import State
-
-if TYPE_CHECKING:
-    from everypath.runtime.playback import Played
+lazy from everypath.runtime.playback import Played
 
 IGNORED = " (ignored: "
 _ENDLESS_SHOWN = 12
@@ -51,7 +48,7 @@ def scene(model: Model, move: Move, seconds: float | None = None) -> tuple[Scene
     return Scene(heading, tuple(reactions), tuple(step.choice for step in move.steps), seconds), impure
 
 
-def input_scene(system: str, played: "Played") -> Scene:
+def input_scene(system: str, played: Played) -> Scene:
     """One line of a running system's trace, in the same words."""
     value = played.value
     if played.input == "expire":

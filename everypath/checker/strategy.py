@@ -16,6 +16,10 @@ from everypath.checker.solo import SoloSearch, is_solo
 from everypath.checker.spec import Spec
 from everypath.checker.stubborn import StubbornSearch
 from everypath.checker.symmetry import AsymmetricError, Symmetry
+lazy from everypath.checker import native
+lazy from everypath.checker.compiled import CompiledSearch
+lazy from everypath.checker.native import stop_compiling
+lazy from everypath.checker.timed import TimedSearch
 
 COMPILE_FROM = 2000
 """States. Loading the kernels takes about as long as searching so many in Python."""
@@ -42,8 +46,6 @@ class Strategy:
         self._reduce = reduce and not spec.timed and not has_liveness(spec) and len(self._model.components) > 1
         self.search: Search
         if spec.timed:
-            from everypath.checker.timed import TimedSearch
-
             self.search = TimedSearch(self._model, budget)
         else:
             self.search = (SoloSearch if is_solo(spec) else PlainSearch)(self._model, budget)
@@ -56,8 +58,6 @@ class Strategy:
         try:
             self._take_turns()
         except KeyboardInterrupt:
-            from everypath.checker.native import stop_compiling
-
             stop_compiling()
             raise
 
@@ -112,9 +112,6 @@ class Strategy:
             self.search, self._whole, self._fast = self._whole, None, False
 
     def _compile(self, search: PlainSearch) -> None:
-        from everypath.checker import native
-        from everypath.checker.compiled import CompiledSearch
-
         while not (ready := native.load()) and not native.problem and len(search) >= _PATIENCE * COMPILE_FROM:
             time.sleep(_WAIT_SECONDS)
             self._budget.poll()

@@ -48,7 +48,7 @@ class Symmetry:
         self._flat = (array("i"), array("i"), array("q"))
 
     @classmethod
-    def find(cls, model: Model, guesses: list[Names], sample: list[Vector], budget: Budget) -> "Symmetry":
+    def find(cls, model: Model, guesses: list[Names], sample: list[Vector], budget: Budget) -> Symmetry:
         """The first guess that holds for all that is known. `sample` is the first levels of the whole graph."""
         columns = [Counter(column) for column in zip(*sample, strict=True)]
         seen = Counter(atom for event in model.events.values for atom in atoms(event))
@@ -87,7 +87,7 @@ class Symmetry:
 
     def rows_of(self, state: Vector) -> list[int]:
         try:
-            return list(map(list.__getitem__, self.rows, state))
+            return list(map(list.__getitem__, self.rows, state, strict=False))
         except IndexError:
             self.close()
             return self.rows_of(state)
@@ -158,7 +158,7 @@ class Symmetry:
             for step in port[local]:
                 step.used = (port, local, step.after, step.rules) in used
 
-    def flat(self) -> tuple["array[int]", ...]:
+    def flat(self) -> tuple[array[int], ...]:
         """The arrays of `kernels.Swaps`."""
         rows, locals_, marks = self._flat
         components = len(self.rows)

@@ -4,17 +4,16 @@ import dataclasses
 from collections.abc import Hashable
 from enum import Enum
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-T = TypeVar("T", bound=Hashable)
 _ATOMS = frozenset({int, str, bool, bytes, type(None)})
 _DEEPEST_SHOWN = 100
 
 
-class Numbering(Generic[T]):
+class Numbering[T: Hashable]:
     """Small numbers for values. `1`, `1.0` and `True` are equal, but a handler can tell them apart, so this does."""
 
     def __init__(self) -> None:
@@ -69,6 +68,8 @@ def show(value: object, depth: int = 0) -> str:
         return type(value).__name__ + (f"({inside})" if inside else "")
     if isinstance(value, frozenset):
         return "{" + ", ".join(sorted(show(item, depth + 1) for item in value)) + "}"
+    if isinstance(value, frozendict):
+        return "{" + ", ".join(f"{show(key, depth + 1)}: {show(item, depth + 1)}" for key, item in value.items()) + "}"
     if isinstance(value, tuple):
         return "(" + ", ".join(show(item, depth + 1) for item in value) + ("," if len(value) == 1 else "") + ")"
     return value.__name__ if isinstance(value, type) else repr(value)
@@ -97,6 +98,8 @@ def identical(one: Any, other: Any) -> bool:
             if one != other:
                 return False
             other = tuple(map({item: item for item in other}.get, one))
+        elif isinstance(one, frozendict):
+            one, other = tuple(one.items()), tuple(other.items())
         elif not isinstance(one, tuple):
             if (record := fields(one)) is None:
                 return bool(one == other and _looks(one) == _looks(other))
@@ -120,6 +123,8 @@ def mutable_part(value: object) -> object | None:
             continue
         if isinstance(part, tuple | frozenset):
             parts += part
+        elif isinstance(part, frozendict):
+            parts += part.items()
         elif kind.__hash__ is None or (dataclasses.is_dataclass(part) and not kind.__dataclass_params__.frozen):
             return part
         elif (record := fields(part)) is not None:

@@ -7,6 +7,7 @@ from everypath.checker.model import Model
 from everypath.checker.result import PropertyResult, Result, UnfiredRule
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Property, Spec
+lazy from everypath.checker import native
 
 _MANY = 200_000
 
@@ -47,11 +48,8 @@ def skipped_asserts() -> Iterator[str]:
 
 def slowness(search: Search) -> Iterator[str]:
     """Python runs once for each local state and message, and for each combination that a property reads."""
-    if len(search) > _MANY and isinstance(search, PlainSearch):
-        from everypath.checker.native import problem
-
-        if problem:
-            yield f"the search ran in plain Python, which is slow: {problem}"
+    if len(search) > _MANY and isinstance(search, PlainSearch) and native.problem:
+        yield f"the search ran in plain Python, which is slow: {native.problem}"
     often = max(_MANY, len(search) // 4)
     for index, component in enumerate(search.model.components):
         calls = sum(len(port) for port in search.model.numbered_ports if port.component == index)

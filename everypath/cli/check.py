@@ -23,6 +23,8 @@ from everypath.cli.jobs import Job, Limits, Walks
 from everypath.cli.scheduling import run_jobs
 from everypath.cli.status import StatusLine
 from everypath.runtime.values import replace
+lazy from everypath.cli.saver import Saver
+lazy from everypath.render import html_report
 
 _DEPTH = 1000
 
@@ -53,8 +55,6 @@ def execute(args: argparse.Namespace) -> Exit:
     work = _work(args)
     saver = None
     if args.save:
-        from everypath.cli.saver import Saver
-
         saver = Saver(args.save, len(work))
     if args.html and (args.html.is_dir() or not args.html.parent.is_dir()):
         raise UsageError(printable(f"--html: {args.html} is not a file in a folder that exists"))
@@ -120,8 +120,6 @@ def _text(job: Job, title: str, result: Result, saved: Path | None) -> str:
 
 
 def _write_page(path: Path, checked: list[tuple[Spec, Result]]) -> None:
-    from everypath.render import html_report
-
     try:
         path.write_text(html_report(checked), encoding="utf-8", errors="backslashreplace")
     except OSError as error:

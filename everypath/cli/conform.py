@@ -14,6 +14,7 @@ from everypath.checker.values import printable
 from everypath.cli import targets
 from everypath.cli.exits import Exit, UsageError
 from everypath.runtime.formats import FormatError
+lazy from everypath.testing.recordings import conform_recording
 
 _EXITS = {"conforms": Exit.OK, "uncovered": Exit.INCOMPLETE, "violates": Exit.FAILED}
 
@@ -46,8 +47,6 @@ def execute(args: argparse.Namespace) -> Exit:
 
 
 def _codex() -> Callable[[Path], Conformance]:
-    from everypath.testing.recordings import conform_recording
-
     return conform_recording
 
 

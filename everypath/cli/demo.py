@@ -13,6 +13,10 @@ from everypath.cli.exits import Exit, UsageError
 from everypath.cli.screen import BOLD, GREEN, Screen
 from everypath.runtime.extras import install_command
 from everypath.specs import QUICK
+lazy from everypath.adapters.codex import CodexError
+lazy from everypath.checker.run import check
+lazy from everypath.cli import draw, targets
+lazy from everypath.cli.demo_turns import drive_codex
 
 _NEEDS = {"codex_cli_bin": ("codex", "the bundled Codex"), "pygraphviz": ("draw", "Graphviz")}
 
@@ -28,9 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> Exit:
     if missing := dict(need for module, need in _NEEDS.items() if find_spec(module) is None):
         raise UsageError(f"the demo needs {' and '.join(missing.values())}: {install_command(*missing)}")
-    from everypath.adapters.codex import CodexError
-    from everypath.cli.demo_turns import drive_codex
-
     screen = Screen(sys.stdout)
     try:
         screen.line("1. Checking every interleaving of the bundled specs, at small bounds", BOLD)
@@ -48,9 +49,6 @@ def execute(args: argparse.Namespace) -> Exit:
 
 
 def _check(screen: Screen) -> None:
-    from everypath.checker.run import check
-    from everypath.cli import targets
-
     for spec in targets.load_specs(_arguments("check", list(QUICK.values()))):
         result = check(spec)
         if result.verdict != "pass":
@@ -60,8 +58,6 @@ def _check(screen: Screen) -> None:
 
 
 def _draw(screen: Screen) -> None:
-    from everypath.cli import draw
-
     with redirect_stdout(StringIO()) as said:
         draw.execute(_arguments("draw", ["--bundled"]))
         if draw.execute(_arguments("draw", ["--bundled", "--check"])) != Exit.OK:

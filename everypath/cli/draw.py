@@ -12,6 +12,7 @@ from everypath.cli.exits import Exit, UsageError
 from everypath.render.files import SUFFIXES, Diagram, diagrams, leftovers, sequence_charts
 from everypath.render.markdown import Page
 from everypath.runtime.errors import EverypathError
+lazy from everypath.cli import recorded
 
 DEFAULT_FORMATS = ("dot", "mermaid", "svg")
 CHART_FORMATS = ("mermaid", "svg")
@@ -80,8 +81,6 @@ def _plan(args: argparse.Namespace) -> tuple[Sequence[Diagram | Page], list[Path
 
 
 def _charts(path: Path, code: argparse.Namespace, folder: Path) -> list[Diagram]:
-    from everypath.cli import recorded
-
     return sequence_charts(recorded.load(path, code), path.stem, folder, dict.fromkeys(code.format or CHART_FORMATS))
 
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import TypeAlias
 
 from everypath.checker.findings import Findings
 from everypath.checker.limits import Progress, free_memory
@@ -21,14 +20,14 @@ from everypath.cli.worker import LostError, Order, Worker, digest, run_apart
 from everypath.runtime.extras import install_command
 from everypath.runtime.values import replace
 
-Work: TypeAlias = Sequence[tuple[Job, Spec]]
+type Work = Sequence[tuple[Job, Spec]]
 
 _WORTH_A_PROCESS = 0.3
 """Until a job takes this many seconds, starting processes would cost more than it saves."""
 _SHARE_OF_FREE_MEMORY = 0.8
 
 
-def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Result, None, None]:
+def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Result]:
     """Jobs are done in this process until one proves slow. Those after it then start in other processes."""
     share = int(_SHARE_OF_FREE_MEMORY * free_memory() / workers) or 1
     jobs = [job if job.limits.memory else replace(job, limits=replace(job.limits, memory=share)) for job, _ in work]
@@ -75,7 +74,7 @@ def run_locally(work: Work, workers: int, status: StatusLine) -> Generator[Resul
             worker.close()
 
 
-def run_on_cluster(work: Work, address: str, status: StatusLine) -> Generator[Result, None, None]:
+def run_on_cluster(work: Work, address: str, status: StatusLine) -> Generator[Result]:
     """Dask gives the job of a worker that dies to another."""
     try:
         import distributed

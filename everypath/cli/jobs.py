@@ -1,7 +1,6 @@
 """One search, described so that any process can do it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from everypath.checker.limits import Progress
 from everypath.checker.result import Result
@@ -9,8 +8,9 @@ from everypath.checker.run import check
 from everypath.checker.spec import Spec
 from everypath.cli.targets import Recipe, users_code
 from everypath.runtime.values import Value
+lazy from everypath.checker.walks import walk
 
-Report: TypeAlias = Callable[[Progress], object]
+type Report = Callable[[Progress], object]
 
 
 class Limits(Value):
@@ -43,8 +43,6 @@ class Job(Value):
                     max_memory=memory,
                     progress=progress,
                 )
-            from everypath.checker.walks import walk
-
             return walk(
                 spec,
                 walks=self.walks.count,

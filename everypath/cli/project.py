@@ -1,6 +1,7 @@
 """The settings under [tool.everypath] in pyproject.toml."""
 
 from pathlib import Path
+lazy import tomllib
 
 import msgspec
 
@@ -16,8 +17,6 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def settings() -> Settings:
-    import tomllib
-
     path = Path("pyproject.toml")
     if not path.is_file():
         return Settings()

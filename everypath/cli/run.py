@@ -4,14 +4,15 @@ import argparse
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, TextIO, get_args
+from typing import TextIO, get_args
 
 from everypath.checker.values import printable
 from everypath.cli.exits import Exit, UsageError
 from everypath.machines.terms import Access
-
-if TYPE_CHECKING:
-    from everypath.adapters.codex import RunResult
+lazy from everypath.adapters.codex import LATER, Codex, CodexError, CodexNotFound, RunResult
+lazy from everypath.cli.following import Follower
+lazy from everypath.cli.screen import Screen
+lazy from everypath.cli.transcript import JsonTranscript, Transcript
 
 PROMPT_LIMIT = 1 << 20
 """The most characters that Codex takes in one message."""
@@ -24,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--cwd", metavar="DIR", help="where Codex works; by default, here, or where the thread did")
     add("--thread", metavar="ID", help="go on with this thread")
     add("--goal", action="store_true", help="make PROMPT a goal, and follow all of its turns")
-    add("--access", choices=get_args(Access), default="read-only", help="by default, read-only")
+    add("--access", choices=get_args(Access.__value__), default="read-only", help="by default, read-only")
     add("--json", action="store_true", help="print a line of JSON for each event, and last one for the result")
     parser.epilog = (
         "Approvals are asked for on a terminal, and declined without one. "
@@ -43,11 +44,6 @@ def execute(args: argparse.Namespace) -> Exit:
 
 
 def _run(args: argparse.Namespace) -> Exit:
-    from everypath.adapters.codex import LATER, Codex, CodexError, CodexNotFound
-    from everypath.cli.following import Follower
-    from everypath.cli.screen import Screen
-    from everypath.cli.transcript import JsonTranscript, Transcript
-
     terminal = _terminal(args.prompt)
     kind = JsonTranscript if args.json else Transcript
     transcript = kind(Screen(sys.stdout), Screen(sys.stderr), cards_are_asked=terminal is not None)
@@ -69,7 +65,7 @@ def _run(args: argparse.Namespace) -> Exit:
     return Exit.USAGE if isinstance(result.error, CodexNotFound) else _verdict(result, args.goal)
 
 
-def _verdict(result: "RunResult", pursued: bool) -> Exit:
+def _verdict(result: RunResult, pursued: bool) -> Exit:
     reached = not pursued or result.goal is None or result.goal.status == "complete"
     return Exit.OK if result.outcome == "completed" and reached else Exit.FAILED
 

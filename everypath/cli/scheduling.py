@@ -9,11 +9,10 @@ from everypath.checker.result import Result
 from everypath.checker.spec import Spec
 from everypath.cli.jobs import Job
 from everypath.cli.status import StatusLine
+lazy from everypath.cli.executors import run_locally, run_on_cluster
 
 
-def run_jobs(
-    work: Sequence[tuple[Job, Spec]], args: argparse.Namespace, status: StatusLine
-) -> Generator[Result, None, None]:
+def run_jobs(work: Sequence[tuple[Job, Spec]], args: argparse.Namespace, status: StatusLine) -> Generator[Result]:
     """The results, in the order of `work`. `args` has `jobs` and `cluster`."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(args.jobs or cpus, len(work))
@@ -22,8 +21,6 @@ def run_jobs(
             yield job.run(spec, partial(status.show, index))
             status.finish(index)
         return
-    from everypath.cli.executors import run_locally, run_on_cluster
-
     yield from (
         run_locally(work, workers, status) if args.cluster is None else run_on_cluster(work, args.cluster, status)
     )

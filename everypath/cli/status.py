@@ -3,15 +3,11 @@
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, TypeVar
+lazy from concurrent.futures import Future
 
 from everypath.checker.limits import Progress
 from everypath.checker.values import printable
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-T = TypeVar("T")
 _QUIET_SECONDS, _REDRAW_SECONDS = 0.3, 0.1
 
 
@@ -38,7 +34,7 @@ class StatusLine:
         self._running.pop(job, None)
         self._done.add(job)
 
-    def follow(self, job: int, future: "Future[T]") -> "Future[T]":
+    def follow[T](self, job: int, future: Future[T]) -> Future[T]:
         def end(_: object) -> None:
             if not (future.cancelled() or future.exception()):
                 self.finish(job)

@@ -22,6 +22,7 @@ from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
 from everypath.specs import BUNDLED
+lazy from everypath.cli.foreign import with_specs
 
 
 class Recipe(NamedTuple):
@@ -155,19 +156,14 @@ def values_in(target: str, drawing: bool = False) -> tuple[str, dict[str, object
         place, _, name = place.rpartition(":")
     with users_code(f"cannot import {place}"):
         module = import_place(place)
+        keys = [name] if name else [key for key in vars(module) if not key.startswith("_")]
+        # By attribute, which resolves a lazy import: it may be a spec.
+        members = {key: getattr(module, key) for key in keys if hasattr(module, key)}
     if not name:
-        members = {
-            key: value
-            for key, value in vars(module).items()
-            if not key.startswith("_") and (not inspect.isfunction(value) or value.__module__ == module.__name__)
-        }
-    elif hasattr(module, name):
-        members = {name: getattr(module, name)}
-    else:
+        members = {k: v for k, v in members.items() if not inspect.isfunction(v) or v.__module__ == module.__name__}
+    elif not members:
         raise UsageError(printable(f"{place} has nothing named {name!r}"))
     if "transitions.core" in sys.modules and not any(makes(value, Spec) for value in members.values()):
-        from everypath.cli.foreign import with_specs
-
         with users_code(place):
             members = with_specs(module, members, drawing=drawing)
     return place, members

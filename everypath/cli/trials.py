@@ -63,7 +63,7 @@ class Trials:
         self._benches.sort(key=lambda bench: bench.states)
         return result
 
-    def fates(self) -> Generator[tuple[Mutant, Fate], None, None]:
+    def fates(self) -> Generator[tuple[Mutant, Fate]]:
         waiting: dict[str, list[_Bench]] = {}
         for name, mutant in self._mutants.items():
             if benches := [bench for bench in self._benches if name in bench.scout.differing]:
@@ -120,7 +120,7 @@ class Trials:
     def _credit(self, name: str, bench: _Bench) -> None:
         self._kills.update([(id(bench), name.partition(": ")[0]), (id(bench), id(self._mutants[name].rule))])
 
-    def _search(self, trials: dict[str, _Bench]) -> Generator[tuple[str, Result], None, None]:
+    def _search(self, trials: dict[str, _Bench]) -> Generator[tuple[str, Result]]:
         work = []
         for name, bench in trials.items():
             recipe = Recipe(f"{__name__}:remake", {"recipe": json.dumps(bench.recipe), "mutant": name}, 0)

@@ -101,7 +101,7 @@ def run_apart(order: Order, stop: Flag) -> Result:
         return worker.run(order, stop)
 
 
-def _exchange(child: "subprocess.Popen[bytes]", order: Order, stop: Flag) -> Iterator[_Message]:
+def _exchange(child: subprocess.Popen[bytes], order: Order, stop: Flag) -> Iterator[_Message]:
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError):
         os.write(child.stdin.fileno(), _line(order))

@@ -12,7 +12,7 @@ K12  Every lock that may have been granted is stopped. `CAUSES` says which error
 K13  Outside a command, a run just ends.
 """
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from everypath.machines.agent_core import LOCK_LOST, Lock
 from everypath.runtime.machine import Machine
@@ -20,8 +20,8 @@ from everypath.runtime.values import Delay, Effect, Event, Next, State, Value, r
 
 HEARTBEAT = Delay("heartbeat", 5)
 
-Cause: TypeAlias = Literal["interrupt", "provider", "core", "cancel", "deadline", "heartbeat", "refusal", "clean-up"]
-CAUSES: tuple[Cause, ...] = get_args(Cause)
+type Cause = Literal["interrupt", "provider", "core", "cancel", "deadline", "heartbeat", "refusal", "clean-up"]
+CAUSES: tuple[Cause, ...] = get_args(Cause.__value__)
 """Why a run may fail, the weightiest first. A refusal counts only beside a failed clean-up."""
 
 

@@ -1,12 +1,12 @@
 """What passes between the client's machines and the application."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from everypath.machines.terms import Delivery, Failure, Job, Outcome, Payload, RequestId
 from everypath.machines.wire import Asked, Request
 from everypath.runtime.values import Effect, Event
 
-Why: TypeAlias = Literal["answered", "resolved", "replaced", "timed out", "turn ended", "child ended"]
+type Why = Literal["answered", "resolved", "replaced", "timed out", "turn ended", "child ended"]
 
 # From the application
 

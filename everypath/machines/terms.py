@@ -5,17 +5,17 @@ through as payloads that no machine reads, so the checker can use stand-ins for 
 """
 
 from collections.abc import Hashable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from everypath.runtime.values import Value
 
-Access: TypeAlias = Literal["read-only", "workspace", "unrestricted"]
-TurnStatus: TypeAlias = Literal["completed", "failed", "interrupted"]
-Delivery: TypeAlias = Literal["delivered", "not delivered", "unknown"]
-RequestId: TypeAlias = int | str
-Payload: TypeAlias = Hashable
+type Access = Literal["read-only", "workspace", "unrestricted"]
+type TurnStatus = Literal["completed", "failed", "interrupted"]
+type Delivery = Literal["delivered", "not delivered", "unknown"]
+type RequestId = int | str
+type Payload = Hashable
 
-Task: TypeAlias = Literal[
+type Task = Literal[
     "message",  # a turn for a message, whose id is the run's
     "continue",  # a turn with no input, for a message that was delivered but not answered
     "goal",
@@ -25,7 +25,7 @@ Task: TypeAlias = Literal[
     "fork",
 ]
 
-Cause: TypeAlias = Literal[
+type Cause = Literal[
     "owned",  # another run of this client owns the thread (O1)
     "locked",  # another process holds Codex's writer lock on it (O7)
     "closed",  # the client is closing

@@ -14,7 +14,7 @@ C1   The route is lost if the child exits while no error is stored.
 C7   Only the newest turn can be running, whatever history says.
 """
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 from everypath.machines.application import Overdue, Overhear, Reconcile
 from everypath.machines.signals import (
@@ -58,8 +58,6 @@ ANNOUNCEMENT = Delay("announcement", 30)
 AFTER_ERROR = Delay("completion_after_error", 5)
 AFTER_IDLE = Delay("completion_after_idle", 1)
 DRAIN = Delay("drain", 0.075)
-
-Shown = TypeVar("Shown", Forward, Reconcile)
 
 
 class Route(Value):
@@ -183,7 +181,9 @@ def ask_history(state: Live, backlog: tuple[str, ...]) -> tuple[Asking, FindTurn
     return Asking(state.route, state.turn, backlog), adopt(state.route, (state.turn,))[1]
 
 
-def end_turn(state: OnTurn, outcome: Outcome, shown: Shown) -> Next[Draining | Adopting, Shown | TurnOver | FindTurn]:
+def end_turn[Shown: (Forward, Reconcile)](
+    state: OnTurn, outcome: Outcome, shown: Shown
+) -> Next[Draining | Adopting, Shown | TurnOver | FindTurn]:
     route = state.route if state.route.early is None else replace(state.route, early=state.route.early | {state.turn})
     over = TurnOver(*route.address, state.turn, outcome)
     if not state.backlog:

@@ -20,7 +20,7 @@ class Request(Event):
     child: int
     run: str
     thread: str
-    fails: ClassVar["type[Failed] | None"] = None
+    fails: ClassVar[type[Failed] | None] = None
 
     @property
     def request(self) -> Self:

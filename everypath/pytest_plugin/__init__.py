@@ -12,6 +12,8 @@ from typing import Any
 
 import pytest
 
+lazy from everypath.pytest_plugin import regressions, reports, specs
+
 _FORMATS = (b'"everypath-counterexample"', b'"everypath-trace"')
 _HEAD = 4096
 
@@ -34,9 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> pytest.Item | None:
     if "everypath.checker.spec" not in sys.modules or not isinstance(collector, pytest.Module):
         return None
-    from everypath.pytest_plugin.specs import collect
-
-    return collect(collector, name, obj)
+    return specs.collect(collector, name, obj)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -48,9 +48,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         head = file.read(_HEAD)
     if not any(name in head for name in _FORMATS):
         return None
-    from everypath.pytest_plugin.regressions import collect
-
-    return collect(parent, file_path)
+    return regressions.collect(parent, file_path)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -67,9 +65,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
         returned = test(**arguments)
         if returned is None or "everypath.checker.spec" not in sys.modules:
             return returned
-        from everypath.pytest_plugin.specs import check_returned
-
-        return check_returned(pyfuncitem, test, returned)
+        return specs.check_returned(pyfuncitem, test, returned)
 
     pyfuncitem.obj = checked
     try:
@@ -84,7 +80,5 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and call.excinfo and "everypath.testing.failure" in sys.modules:
-        from everypath.pytest_plugin.reports import tell
-
-        tell(item, call.excinfo.value, report)
+        reports.tell(item, call.excinfo.value, report)
     return report

@@ -152,7 +152,7 @@ def _rows(labels: Iterable[Label], columns: int, align: str) -> Iterator[str]:
     """A row for each line, because within a cell Graphviz packs lines of several colours tighter than others."""
     for label in labels:
         colours = [ALERT] * 3 if label.unfired else [INK, CONDITION, RESULT]
-        lines = ("".join(map(_coloured, line, colours)) for line in label.lines(columns))
+        lines = ("".join(map(_coloured, line, colours, strict=False)) for line in label.lines(columns))
         row, indent = f'<tr><td height="16" align="{align}">', "&#160;" * 3 * (align == "left")
         yield row + f"</td></tr>{row}{indent}".join(lines) + "</td></tr>"
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
-from typing import TypeAlias
 
 from everypath.checker.values import printable
 
@@ -12,7 +11,7 @@ class Markup(str):
     __slots__ = ()
 
 
-Content: TypeAlias = str | Iterable["Content"]
+type Content = str | Iterable["Content"]
 
 
 def tag(name: str, *content: Content, **attributes: str) -> Markup:

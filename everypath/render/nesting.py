@@ -1,11 +1,10 @@
 """Which superstates can be drawn as boxes, and what each holds."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeAlias
 
 from everypath.runtime.values import State
 
-Scope: TypeAlias = type[State]
+type Scope = type[State]
 
 
 class Nesting:

@@ -30,7 +30,7 @@ class Label(Value):
         result = ("/ " if self.triggers and self.emits else "") + ", ".join(self.emits)
         return printable(", ".join(self.triggers)), printable(" ".join(condition)), printable(result)
 
-    def headed(self, heading: str) -> "Label":
+    def headed(self, heading: str) -> Label:
         return replace(self, triggers=(heading + self.triggers[0], *self.triggers[1:]))
 
     def lines(self, columns: int) -> list[list[str]]:
@@ -55,14 +55,14 @@ class Box(Value):
     name: str
     kind: Literal["state", "final", "superstate", "any"]
     inside: tuple[Label, ...] = ()
-    children: tuple["Box", ...] = ()
+    children: tuple[Box, ...] = ()
 
-    def walk(self) -> Iterator["Box"]:
+    def walk(self) -> Iterator[Box]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def states(self) -> list["Box"]:
+    def states(self) -> list[Box]:
         return [inner for inner in self.walk() if inner.kind in ("state", "final")] or [self]
 
 

@@ -2,14 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 from everypath.checker.result import Counterexample, Reaction, Scene
 from everypath.checker.values import printable
 from everypath.render.words import fold, in_words
 from everypath.runtime.values import Value
 
-Run: TypeAlias = Counterexample | Sequence[Scene]
+type Run = Counterexample | Sequence[Scene]
 
 OUTSIDE = "(outside)"
 NOTE_COLUMNS = 24

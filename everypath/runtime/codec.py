@@ -83,8 +83,8 @@ class Codec:
             return lambda value: [encode(item) for item in value]
         if kind is list:
             return lambda value: {"$": tag, "value": [encode(item) for item in value]}
-        if kind is dict:
-            return lambda value: {"$": "dict", "value": [encode(item) for item in value.items()]}
+        if kind in (dict, frozendict):
+            return lambda value: {"$": kind.__name__, "value": [encode(item) for item in value.items()]}
         if tag in _COLLECTIONS:
             return lambda value: {"$": tag, "value": sorted(map(encode, value), key=msgspec.json.encode)}
         if tag in _PATHS:
@@ -141,6 +141,8 @@ class Codec:
         match tag:
             case "dict":
                 return dict(map(decode, inner))
+            case "frozendict":
+                return frozendict(map(decode, inner))
             case "float":
                 return float(inner)
             case "str":

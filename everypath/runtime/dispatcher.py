@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TypeAlias
 
 from everypath.runtime.edges import Edge, Result
 from everypath.runtime.errors import DefinitionError
@@ -43,7 +42,7 @@ class Step(Value):
     emitted: tuple[Event, ...]
 
 
-Output: TypeAlias = Event | SetTimer
+type Output = Event | SetTimer
 
 
 class Dispatcher:

@@ -1,14 +1,14 @@
 """A rule as it applies to one concrete state: the thing that is run, checked and drawn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from everypath.runtime.errors import DefinitionError, RefusedError
 from everypath.runtime.rules import Rule, check_seconds, is_seconds, names
 from everypath.runtime.values import Delay, Event, State
 
-Result: TypeAlias = tuple[State, *tuple[Event, ...]]
-Hooks: TypeAlias = Mapping[type[Any], Sequence[Rule]]
+type Result = tuple[State, *tuple[Event, ...]]
+type Hooks = Mapping[type[Any], Sequence[Rule]]
 
 
 class Edge:

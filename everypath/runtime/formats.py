@@ -2,13 +2,12 @@
 
 import json
 from codecs import BOM_UTF8
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from everypath.runtime.errors import EverypathError
 
-T = TypeVar("T")
 VERSION = 1
 TRACE, SNAPSHOT, COUNTEREXAMPLE = "everypath-trace", "everypath-snapshot", "everypath-counterexample"
 
@@ -23,7 +22,7 @@ def write_document(kind: str, body: object, indent: int = 1) -> bytes:
     return json.dumps(document, indent=indent or None).encode() + b"\n"
 
 
-def read_document(kind: str, data: bytes, shape: type[T], first_line: int = 1) -> T:
+def read_document[T](kind: str, data: bytes, shape: type[T], first_line: int = 1) -> T:
     if not data.removeprefix(BOM_UTF8).strip():
         raise FormatError("it is empty")
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, overload
 
 from everypath.runtime.edges import Edge, Result, run_hooks
 from everypath.runtime.errors import DefinitionError
@@ -24,9 +24,8 @@ from everypath.runtime.rules import (
 from everypath.runtime.table import Table
 from everypath.runtime.values import Delay, Event, State, replace
 
-F = TypeVar("F", bound=Callable[..., Any])
-StateGuard: TypeAlias = Callable[[Any], object]
-EventGuard: TypeAlias = Callable[[Any, Any], object]
+type StateGuard = Callable[[Any], object]
+type EventGuard = Callable[[Any, Any], object]
 
 
 class Machine(Pictured):
@@ -66,9 +65,11 @@ class Machine(Pictured):
     # Declaring
 
     @overload
-    def on(self, handler: F, /) -> F: ...
+    def on[F: Callable[..., Any]](self, handler: F, /) -> F: ...
     @overload
-    def on(self, /, *, when: EventGuard | None = None, reenter: bool = False) -> Callable[[F], F]: ...
+    def on[F: Callable[..., Any]](
+        self, /, *, when: EventGuard | None = None, reenter: bool = False
+    ) -> Callable[[F], F]: ...
     def on(self, handler: Any = None, /, *, when: EventGuard | None = None, reenter: bool = False) -> Any:
         """Declare `handler(state, event)`, for the cases in which `when(state, event)` holds.
 
@@ -77,7 +78,7 @@ class Machine(Pictured):
         declare = self._decorator("on", *caller(), guard=when, reenter=reenter)
         return declare if handler is None else declare(handler)
 
-    def after(self, delay: Duration, *, when: StateGuard | None = None) -> Callable[[F], F]:
+    def after[F: Callable[..., Any]](self, delay: Duration, *, when: StateGuard | None = None) -> Callable[[F], F]:
         """Declare `handler(state)` as a timer, which runs while the machine is in that state and `when(state)`.
 
         The delay is seconds, a `Delay` or a function of the state. If the handler stays, the timer restarts.
@@ -89,19 +90,19 @@ class Machine(Pictured):
         return self._decorator("after", where, scope, guard=when, delay=delay)
 
     @overload
-    def may(self, handler: F, /) -> F: ...
+    def may[F: Callable[..., Any]](self, handler: F, /) -> F: ...
     @overload
-    def may(self, /, *, when: StateGuard | None = None) -> Callable[[F], F]: ...
+    def may[F: Callable[..., Any]](self, /, *, when: StateGuard | None = None) -> Callable[[F], F]: ...
     def may(self, handler: Any = None, /, *, when: StateGuard | None = None) -> Any:
         """Declare `handler(state)` as something that an environment may do by itself whenever `when(state)`."""
         declare = self._decorator("may", *caller(), guard=when)
         return declare if handler is None else declare(handler)
 
-    def on_entry(self, handler: F, /) -> F:
+    def on_entry[F: Callable[..., Any]](self, handler: F, /) -> F:
         """Declare `handler(state)`, which returns the events to emit whenever that state is entered."""
         return self._decorator("entry", *caller())(handler)
 
-    def on_exit(self, handler: F, /) -> F:
+    def on_exit[F: Callable[..., Any]](self, handler: F, /) -> F:
         """Declare `handler(state)`, which returns the events to emit whenever that state is left."""
         return self._decorator("exit", *caller())(handler)
 
@@ -117,12 +118,12 @@ class Machine(Pictured):
         """In an environment, these events wait in these states: the move that would send one is not made."""
         self._pass("block", caller()[0], states, events, because, when)
 
-    def build(self) -> "Machine":
+    def build(self) -> Machine:
         """Check the definition now, rather than on first use."""
         _ = self.table
         return self
 
-    def with_rules(self, rules: Iterable[Rule]) -> "Machine":
+    def with_rules(self, rules: Iterable[Rule]) -> Machine:
         """A copy with other rules."""
         copy = Machine(self.name, initial=self._initial, final=self.final, idle=self.idle, rules=rules)
         copy.where = self.where
@@ -237,7 +238,7 @@ class Machine(Pictured):
                 f"only instances of {names(tuple(self.table.states))}"
             )
 
-    def _decorator(self, kind: Kind, where: str, scope: Any, **options: Any) -> Callable[[F], F]:
+    def _decorator[F: Callable[..., Any]](self, kind: Kind, where: str, scope: Any, **options: Any) -> Callable[[F], F]:
         def declare(handler: F) -> F:
             self._add(replace(read_handler(kind, handler, self.name, where, scope), **options))
             return handler

@@ -5,18 +5,16 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, NoneType, UnionType
-from typing import Any, Literal, TypeAlias, TypeGuard, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAliasType, TypeGuard, get_args, get_origin, get_type_hints
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import Delay, Event, State, Value
 
-Kind: TypeAlias = Literal["on", "after", "may", "entry", "exit", "wire", "ignore", "refuse", "block"]
-Guard: TypeAlias = Callable[..., object]
-Duration: TypeAlias = float | Delay | Callable[[Any], float]
-Classes: TypeAlias = type[Any] | UnionType | tuple[type[Any], ...]
+type Kind = Literal["on", "after", "may", "entry", "exit", "wire", "ignore", "refuse", "block"]
+type Guard = Callable[..., object]
+type Duration = float | Delay | Callable[[Any], float]
+type Classes = type[Any] | UnionType | TypeAliasType | tuple[type[Any], ...]
 """One class, `A | B`, or a tuple of classes."""
-
-T = TypeVar("T")
 
 
 class Rule(Value):
@@ -58,11 +56,11 @@ def caller() -> tuple[str, Mapping[str, Any]]:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}", frame.f_locals
 
 
-def classes(given: Any, root: type[T], what: str) -> tuple[type[T], ...]:
+def classes[T](given: Any, root: type[T], what: str) -> tuple[type[T], ...]:
     """The members of a union or tuple, each of which must derive from `root`."""
-    if _is_alias(given):
+    if isinstance(given, TypeAliasType):
         return classes(given.__value__, root, what)
-    if get_origin(given) in (Union, UnionType):
+    if isinstance(given, UnionType):
         given = get_args(given)
     if isinstance(given, tuple):
         return tuple(dict.fromkeys(cls for member in given for cls in classes(member, root, what)))
@@ -96,7 +94,7 @@ def check_function(function: Any, shape: tuple[str, ...], what: str) -> None:
 
 def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: str, scope: Mapping[str, Any]) -> Rule:
     """The rule that a handler's annotations declare."""
-    if not inspect.isroutine(handler):
+    if not (inspect.isfunction(handler) or inspect.ismethod(handler)):
         raise DefinitionError(
             f"{where}: machine {machine!r}: a handler is a function whose annotations name its states and events, "
             f"not {handler!r}"
@@ -154,19 +152,14 @@ def _is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
-def _is_alias(annotation: object) -> bool:
-    """Whether a `type` statement made it. Python 3.11 does not have the class."""
-    return type(annotation).__name__ == "TypeAliasType"
-
-
 def _mentioned(annotation: Any, about: str, bound: tuple[object, ...] = ()) -> Iterator[type[Any]]:
     """The states and events in an annotation, through any nesting of aliases, unions, tuples and iterators."""
-    if _is_alias(annotation):
+    if isinstance(annotation, TypeAliasType):
         yield from _mentioned(annotation.__value__, about)
     elif origin := get_origin(annotation):
         for argument in get_args(annotation):
             yield from _mentioned(argument, about, bound)
-        if _is_alias(origin):
+        if isinstance(origin, TypeAliasType):
             yield from _mentioned(origin.__value__, about, origin.__type_params__)
     elif isinstance(annotation, type) and issubclass(annotation, State | Event):
         yield annotation

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
@@ -10,7 +10,6 @@ from everypath.runtime.notebook import Pictured
 from everypath.runtime.rules import Classes, Rule, caller, classes, read_handler
 from everypath.runtime.values import Delay, Event, State, Value, replace
 
-F = TypeVar("F", bound=Callable[..., Any])
 Address = tuple[tuple[str, Hashable], ...]
 
 
@@ -109,7 +108,7 @@ class System(Pictured):
         )
         self._join(line, member)
 
-    def wire(self, translate: F) -> F:
+    def wire[F: Callable[..., Any]](self, translate: F) -> F:
         """Declare `translate(event)`, which returns what one machine's event means to others, or None."""
         where, scope = caller()
         rule = read_handler("wire", translate, self.name, where, scope)
@@ -122,7 +121,7 @@ class System(Pictured):
         self._join(where, Member(rule.name, Machine(rule.name, initial=Wired, idle=Wired, rules=[rule]), Wired()))
         return translate
 
-    def with_machine(self, machine: Machine) -> "System":
+    def with_machine(self, machine: Machine) -> System:
         """A copy in which `machine` takes the place of the one with its name."""
         copy = System(self.name)
         copy.where = self.where

@@ -1,7 +1,7 @@
 """A trace: a header, then a line of JSON for each input to a system, with all that it changed and caused."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,7 +12,7 @@ from everypath.runtime.instances import Snapshot
 from everypath.runtime.system import System
 from everypath.runtime.values import Event, Value
 
-Input: TypeAlias = Literal["start", "send", "expire", "restore", "end"]
+type Input = Literal["start", "send", "expire", "restore", "end"]
 
 
 class Header(Value):

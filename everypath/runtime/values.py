@@ -1,6 +1,6 @@
 """The vocabulary that machines are written in. Every value is immutable, hashable and compared by content."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, dataclass_transform
 
 import msgspec
 
@@ -10,9 +10,7 @@ if TYPE_CHECKING:
     class Value:
         __struct_fields__: tuple[str, ...]
 
-    V = TypeVar("V", bound=Value)
-
-    def replace(value: V, /, **changes: Any) -> V: ...
+    def replace[V: Value](value: V, /, **changes: Any) -> V: ...
 
 else:
 
@@ -34,10 +32,7 @@ class Effect(Event):
     """An order to the world outside. It leaves the system of the machine that emits it."""
 
 
-S = TypeVar("S", bound=State)
-E = TypeVar("E", bound=Event)
-
-Next: TypeAlias = S | tuple[S, *tuple[E, ...]]
+type Next[S: State, E: Event] = S | tuple[S, *tuple[E, ...]]
 """What a handler returns: a state, then any events that it emits. `Next[Shown | Done, ShowCard]`."""
 
 

@@ -4,7 +4,7 @@ from everypath.machines import agent_core as core
 from everypath.machines import agent_lock as run
 from everypath.machines.agent_core import Lock
 from everypath.runtime.machine import Machine
-from everypath.runtime.values import Event, Next, S, State, replace
+from everypath.runtime.values import Event, Next, State, replace
 from everypath.specs.agent_world import CoreCall, Crash, Gone, Read, Revision, Stall
 
 ONE_OWNER = "a lock is granted only while there is none, and goes only by its owner's stop or by expiry"
@@ -27,7 +27,7 @@ class Broken(State):
     promise: str
 
 
-def unless(state: S, *checks: tuple[object, str]) -> S | Broken:
+def unless[S: State](state: S, *checks: tuple[object, str]) -> S | Broken:
     """`state`, unless a check fails."""
     return next((Broken(promise) for holds, promise in checks if not holds), state)
 

@@ -1,7 +1,6 @@
 """What surrounds the agent lock: a provider, the threads that call the core, an application, a person, bad luck."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from everypath.machines import agent_core as core
 from everypath.machines import agent_lock as run
@@ -165,9 +164,9 @@ rival.refuse(Pondering, run.Think | run.TakeCall, because="a provider does one t
 
 # A call takes a while to reach the core, and its outcome a while to come back. Either way it may fail or stall.
 
-CoreCall: TypeAlias = run.Inspect | run.View | run.ResumeAgent | run.ExecuteCommand | run.SendHeartbeat | run.StopAgent
-Request: TypeAlias = core.Resume | core.Commit | core.Renew | core.Release | Read
-Reply: TypeAlias = core.Granted | core.Renewed | core.Committed | core.Released | core.Denied | Revision
+type CoreCall = run.Inspect | run.View | run.ResumeAgent | run.ExecuteCommand | run.SendHeartbeat | run.StopAgent
+type Request = core.Resume | core.Commit | core.Renew | core.Release | Read
+type Reply = core.Granted | core.Renewed | core.Committed | core.Released | core.Denied | Revision
 
 
 class Alive(State):

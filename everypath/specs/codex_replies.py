@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import dropwhile
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from everypath.machines import wire
 from everypath.machines.terms import Cause, Failure, TurnStatus
@@ -25,7 +25,7 @@ from everypath.specs.codex_state import (
     tell,
 )
 
-Move: TypeAlias = tuple[Thread, *tuple[Event, ...]]
+type Move = tuple[Thread, *tuple[Event, ...]]
 
 
 class Rushed(Event):

@@ -1,13 +1,13 @@
 """What Codex knows of one thread. The thread outlives the processes that load it."""
 
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 from everypath.machines.terms import Access, TurnStatus
 from everypath.machines.wire import Asked, FromChild, Sighted, ThreadIdle
 from everypath.runtime.values import Event, State, Value, replace
 from everypath.specs.codex_process import Relay
 
-GoalStatus: TypeAlias = Literal["active", "paused", "complete", "blocked"]
+type GoalStatus = Literal["active", "paused", "complete", "blocked"]
 SUBAGENT = "subagent"
 
 
@@ -88,20 +88,15 @@ class Wake(Event):
     session: Session
 
 
-T = TypeVar("T", bound=Thread)
-L = TypeVar("L", bound=Loaded)
-Said = TypeVar("Said", bound=FromChild)
-
-
-def store(state: T, **changes: object) -> T:
+def store[T: Thread](state: T, **changes: object) -> T:
     return replace(state, stored=replace(state.stored, **changes))
 
 
-def note(state: L, **changes: object) -> L:
+def note[L: Loaded](state: L, **changes: object) -> L:
     return replace(state, session=replace(state.session, **changes))
 
 
-def tell(state: Loaded, *events: Said) -> tuple[Said, ...]:
+def tell[Said: FromChild](state: Loaded, *events: Said) -> tuple[Said, ...]:
     """A client that has unsubscribed hears nothing of turns and items."""
     return events if state.session.subscribed else ()
 
@@ -118,6 +113,6 @@ def status(state: Loaded, *, running: bool) -> tuple[FromChild | Relay, ...]:
     return () if running else (broadcast(state, ThreadIdle(child, thread)),)
 
 
-def move(state: T, *events: Any) -> tuple[T, *tuple[Any, ...]]:
+def move[T: Thread](state: T, *events: Any) -> tuple[T, *tuple[Any, ...]]:
     """A type checker cannot follow two `*` in one tuple. The machine still checks each event as it is emitted."""
     return state, *events

@@ -3,12 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, TypeAlias
-
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.control import current_build_context
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from typing import Any, ClassVar
 
 from everypath.checker.findings import Run
 from everypath.checker.model import Model
@@ -16,14 +11,23 @@ from everypath.checker.spec import Spec
 from everypath.checker.story import tell, title
 from everypath.checker.trails import Trails, mover, movers, shortest
 from everypath.runtime.errors import DefinitionError
+from everypath.runtime.extras import install_command
 from everypath.testing.failure import failure, target_of
 
-Maker: TypeAlias = Callable[..., Spec | Iterable[Spec]]
+try:
+    from hypothesis import Phase, settings
+    from hypothesis import strategies as st
+    from hypothesis.control import current_build_context
+    from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(f"`stateful` needs Hypothesis: {install_command('test')}", name=error.name) from None
+
+type Maker = Callable[..., Spec | Iterable[Spec]]
 
 _MODELS_KEPT = 16
 
 
-def stateful(spec: Spec | Maker, /, **arguments: Any) -> type["SpecMachine"]:
+def stateful(spec: Spec | Maker, /, **arguments: Any) -> type[SpecMachine]:
     """A `RuleBasedStateMachine` that makes the spec's moves in orders that Hypothesis picks, and checks each state.
 
     Give a spec, or a function that makes some. Each of its `arguments` is a value, or a strategy to draw one from.

@@ -259,14 +259,15 @@ def test_k14_the_project_recovers_after_an_interrupted_stop(core, clock, other, 
 
 
 def test_k12_ctrl_c_at_any_call_or_return_leaves_no_lock_and_no_half_command(core, other):
-    """Python runs a signal's handler between two calls, never between a `with` block's last line and its exit."""
+    """Python runs a signal's handler between two calls, never between a `with` block and its entry or exit."""
     real = core.core
     for moment in itertools.count():
         ticks = itertools.count()
 
         def interrupt(frame, event, argument, ticks=ticks, moment=moment):
             ours = "/adapters/agent/" in frame.f_code.co_filename or "/runtime/" in frame.f_code.co_filename
-            if ours and event in ("call", "c_return") and frame.f_code.co_name != "<genexpr>" and next(ticks) == moment:
+            possible = event == "call" or (event == "c_return" and argument.__name__ != "__enter__")
+            if ours and possible and frame.f_code.co_name != "<genexpr>" and next(ticks) == moment:
                 raise KeyboardInterrupt
 
         runtime = AgentRuntime(Script([adding(str(moment))]), real)

@@ -247,3 +247,10 @@ def test_a_story_leaves_out_the_defaults_of_nested_values():
     part = spec.add(machine("m", wrap=lambda value: [(Message(False), Message(0, "you"))] if value == 0 else []))
     spec.always(part, name="flat")(lambda state: state.value == 0)
     assert "value=(Message(value=False), Message(to='you'))" in str(check(spec).counterexample)
+
+
+def test_a_frozendict_is_a_value_whose_types_count():
+    spec = Spec("frozen")
+    part = spec.add(machine("m", fill=lambda value: [frozendict(a=1), frozendict(a=True)] if value == 0 else []))
+    spec.always(part, name="no flag")(lambda state: state.value == 0 or state.value["a"] is not True)
+    assert "value={'a': True}" in str(check(spec).counterexample)

@@ -164,7 +164,7 @@ def test_the_index_of_zones_agrees_with_comparing_every_pair():
     zones, kept = Zones(space.signs), {}
 
     def within(small, large):
-        return all(map(int.__le__, small, large))
+        return all(map(int.__le__, small, large, strict=False))
 
     for number in range(900):
         lead, width, low = rng.randrange(1000), rng.choice([0, 0, 0, 1, 2, 9]), rng.randrange(4)

@@ -117,3 +117,9 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops(project):
             os.close(theirs)
     assert b"\rcounter: " in shown
     assert b"Traceback" not in shown
+
+
+def test_a_spec_that_a_target_imports_lazily_is_checked(tmp_path):
+    (tmp_path / "made.py").write_text(COUNTER + "broken = counter(bad=2)")
+    (tmp_path / "listed.py").write_text("lazy from made import broken")
+    assert everypath("check", "listed.py", cwd=tmp_path).returncode == 1

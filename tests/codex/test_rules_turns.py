@@ -310,7 +310,7 @@ async def test_an_answer_that_cannot_be_read_fails_the_run_and_names_the_method(
 async def test_t2_ended_runs_and_unwatched_subagents_cost_no_memory():
     def census():
         gc.collect()
-        return sum(type(thing).__module__.startswith("everypath") for thing in gc.get_objects())
+        return sum(str(type(thing).__module__).startswith("everypath") for thing in gc.get_objects())
 
     async def work():
         run, turn = await started(codex, peer)

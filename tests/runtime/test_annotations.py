@@ -8,8 +8,6 @@ import sys
 from pathlib import Path
 from typing import Annotated, Optional, Union
 
-import pytest
-
 import everypath
 from everypath import Effect, Event, Machine, Next, State
 
@@ -52,26 +50,20 @@ def test_older_spellings_of_a_union_mean_the_same():
     assert door.step(Shut(), Push()) == (Ajar(), Creak())
 
 
-ALIASES = """
-type Closed = Shut
-type Anywhere = Closed | Ajar
-type Noisy[S] = S | tuple[S, Creak]
-type Opening = Noisy[Ajar]
-
-door = Machine("door", initial=Shut)
-door.ignore(Anywhere, Creak, because="it is old")
-
-@door.on
-def open_(state: Anywhere, event: Push) -> Opening:
-    return Ajar(), Creak()
-"""
-
-
-@pytest.mark.skipif(sys.version_info < (3, 12), reason="the type statement is new in Python 3.12")
 def test_type_statements_are_seen_through():
-    namespace = dict(globals())
-    exec(ALIASES, namespace)
-    assert namespace["door"].step(Shut(), Push()) == (Ajar(), Creak())
+    type Closed = Shut
+    type Anywhere = Closed | Ajar
+    type Noisy[S] = S | tuple[S, Creak]
+    type Opening = Noisy[Ajar]
+
+    door = Machine("door", initial=Shut)
+    door.ignore(Anywhere, Creak, because="it is old")
+
+    @door.on
+    def open_(state: Anywhere, event: Push) -> Opening:
+        return Ajar(), Creak()
+
+    assert door.step(Shut(), Push()) == (Ajar(), Creak())
 
 
 PROGRAM = """

@@ -37,7 +37,8 @@ ATOMS = st.one_of(
 HASHABLE = st.recursive(
     ATOMS, lambda inner: st.lists(inner).map(tuple) | st.frozensets(inner, max_size=1) | inner.map(Undeclared)
 )
-VALUES = HASHABLE | st.lists(HASHABLE, max_size=2) | st.dictionaries(st.just("$") | HASHABLE, HASHABLE, max_size=2)
+DICTS = st.dictionaries(st.just("$") | HASHABLE, HASHABLE, max_size=2)
+VALUES = HASHABLE | st.lists(HASHABLE, max_size=2) | DICTS | DICTS.map(frozendict)
 
 
 def through_json(value, machines=None):

@@ -58,7 +58,7 @@ def fields(cls, known={}):  # noqa: B006
 def outcome(function, *arguments):
     try:
         return function(*arguments)
-    except (RefusedError, transitions.MachineError):
+    except RefusedError, transitions.MachineError:
         return "refused"
     except Exception as error:  # Not every sample is a state that could be reached.
         return type(error)

@@ -51,6 +51,7 @@ def third(items):
 
 
 COUNT, NESTED, TOGGLE = 0, {"deep": [SimpleNamespace(items=[])]}, False
+FROZEN = frozendict(items=[])
 TICKS, STREAM = itertools.count(), (n for n in range(9))
 
 
@@ -116,6 +117,7 @@ class Shared:
         (toggles_a_global, "the global TOGGLE"),
         (lambda: third(NESTED["deep"][0].items), "NESTED['deep'].items"),
         (lambda: third(globals()["NES" + "TED"]["deep"][0].items), "NESTED"),
+        (lambda: third(FROZEN["items"]), "FROZEN['items']"),
         (keeps_a_default, "a default argument of keeps_a_default"),
         (keeps_an_attribute, "keeps_an_attribute.calls"),
         (uses_a_module, "_elsewhere.items"),
@@ -123,7 +125,7 @@ class Shared:
         (functools.partial(third, []), "func"),
         (Slotted().counts, ".calls"),
         (Shared.counts, "Shared.calls"),
-        (lambda: next(TICKS) % 3 == 2, "the global TICKS"),
+        (lambda: next(TICKS) % 3 == 2, "`TICKS`, a count that cannot be rewound"),
         (lambda: next(STREAM) > 7, "generator"),
         (lambda: random.random() < 1e-9, "Random.random()"),
         (random.Random(0).random, "Random.random()"),
@@ -294,3 +296,20 @@ def test_logging_printing_locks_and_constants_are_no_obstacle():
             return sorted(limits["most"]) == [4]
 
     assert checked(machine_with(harmless)).verdict == "pass"
+
+
+def test_a_list_inside_a_frozendict_is_part_of_the_state():
+    model = Model()
+    model.tables = frozendict(items=[])
+    assert checked(machine_with(lambda: third(model.tables["items"]), model)).counterexample.property == "stays good"
+
+
+def test_what_a_lazy_import_brings_is_watched(tmp_path, monkeypatch):
+    (tmp_path / "_later.py").write_text("limit, items = 3, []")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = {"third": third}
+    source = "lazy from _later import limit\nlazy import _later\n"
+    source += "reads = lambda: limit < 0\nwrites = lambda: third(_later.items)"
+    exec(compile(source, tmp_path / "app.py", "exec"), module)
+    assert checked(machine_with(module["reads"])).verdict == "pass"
+    assert "_later.items" in refusal(machine_with(module["writes"]))

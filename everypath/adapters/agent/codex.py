@@ -60,7 +60,7 @@ class CodexProvider:
             raise AgentRuntimeError(f"Codex's turn was {result.outcome}")
         return result.text
 
-    def _relay(self, run: client.Run) -> Generator[list[ToolCall], list[ToolResult], None]:
+    def _relay(self, run: client.Run) -> Generator[list[ToolCall], list[ToolResult]]:
         """Codex sends the calls of one model response one by one, and then that response's usage."""
         answer: set[str] = set()
         for event in run:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from threading import Event
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -40,7 +40,7 @@ class Task(Struct, frozen=True):
     ended: Event
 
 
-Conversation: TypeAlias = Generator[Sequence[ToolCall], list[ToolResult], str | None]
+type Conversation = Generator[Sequence[ToolCall], list[ToolResult], str | None]
 
 
 class Provider(Protocol):

@@ -6,14 +6,14 @@ from contextlib import closing
 from contextvars import copy_context
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
 from everypath.adapters.agent.errors import AgentRuntimeError
 from everypath.adapters.agent.protocols import Provider, Task, ToolCall, ToolResult
 
-Answer: TypeAlias = list[ToolCall] | str | BaseException
+type Answer = list[ToolCall] | str | BaseException
 """Tools to call, the provider's last words, or how it failed."""
 
 

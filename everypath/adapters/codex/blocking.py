@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, Self, Unpack
 
 from everypath.adapters.codex.cards import Card
 from everypath.adapters.codex.client import AsyncCodex, Setup, Tool
@@ -23,12 +23,8 @@ from everypath.adapters.codex.watches import AsyncWatch
 from everypath.adapters.private_files import StrPath
 from everypath.machines.terms import Delivery
 
-A = TypeVar("A")
-T = TypeVar("T")
-P = ParamSpec("P")
 
-
-class _Blocking(Generic[A]):
+class _Blocking[A]:
     def __init__(self, inner: A, portal: Portal) -> None:
         self._inner, self._portal = inner, portal
 
@@ -50,7 +46,9 @@ class _Blocking(Generic[A]):
                 raise
 
 
-def _blocks(method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[_Blocking[A], P], T]:
+def _blocks[A, **P, T](
+    method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[_Blocking[A], P], T]:
     @wraps(method)
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._portal.wait(partial(method, self._inner, *args, **kwargs))
@@ -58,7 +56,7 @@ def _blocks(method: Callable[Concatenate[A, P], Coroutine[Any, Any, T]]) -> Call
     return call
 
 
-def _same(method: Callable[Concatenate[A, P], T]) -> Callable[Concatenate[_Blocking[A], P], T]:
+def _same[A, **P, T](method: Callable[Concatenate[A, P], T]) -> Callable[Concatenate[_Blocking[A], P], T]:
     @wraps(method)
     def call(self: _Blocking[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return method(self._inner, *args, **kwargs)
@@ -81,11 +79,11 @@ class Receipt(_Blocking[AsyncReceipt]):
     def reason(self) -> CodexError | None:
         return self._inner.reason
 
-    def own_run(self) -> "Run | None":
+    def own_run(self) -> Run | None:
         run = self._portal.wait(self._inner.own_run)
         return Run(run, self._portal) if run else None
 
-    def send_now(self) -> "Run | None":
+    def send_now(self) -> Run | None:
         run = self._portal.wait(self._inner.send_now)
         return Run(run, self._portal) if run else None
 
@@ -159,7 +157,7 @@ class Thread(_Blocking[AsyncThread]):
     def watch(self) -> Watch:
         return Watch(self._inner.watch(), self._portal)
 
-    def fork(self) -> "Thread":
+    def fork(self) -> Thread:
         return Thread(self._portal.wait(self._inner.fork), self._portal)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from enum import Enum
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from everypath.adapters.codex.answers import Answer, decision_of
 from everypath.adapters.codex.directory import new_id
@@ -35,8 +35,8 @@ class _Later(Enum):
 LATER: Literal[_Later.LATER] = _Later.LATER
 """A handler's way to leave its card open, for an answer from elsewhere."""
 
-Verdict: TypeAlias = Answer | Literal[_Later.LATER] | None
-Handler: TypeAlias = Callable[["Card"], Verdict | Awaitable[Verdict]]
+type Verdict = Answer | Literal[_Later.LATER] | None
+type Handler = Callable[["Card"], Verdict | Awaitable[Verdict]]
 
 
 class Card:
@@ -44,7 +44,7 @@ class Card:
 
     __slots__ = ("_asked", "_desk", "_stream", "_task", "changes", "closed", "id", "request", "run")
 
-    def __init__(self, desk: "Desk", asked: Asked, run: str, changes: tuple[Change, ...], stream: Stream) -> None:
+    def __init__(self, desk: Desk, asked: Asked, run: str, changes: tuple[Change, ...], stream: Stream) -> None:
         assert isinstance(asked.body, Request)
         self.id, self.run, self.request, self.changes = new_id(), run, asked.body, changes
         self.closed: str | None = None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from msgspec import Raw, Struct
 
@@ -29,8 +29,6 @@ from everypath.machines.call import RETRIES
 from everypath.machines.client import client
 from everypath.machines.goal_chain import LOOKS
 from everypath.machines.reconnect import IN_A_ROW
-
-T = TypeVar("T", ThreadInfo, Model)
 
 _system = cache(client)
 
@@ -212,7 +210,7 @@ class AsyncCodex:
     async def _ask(self, method: str, params: object) -> Raw:
         return await self._engine.ask(method, frozen_json(params, "a parameter"))
 
-    async def _list(
+    async def _list[T: (ThreadInfo, Model)](
         self, method: str, kind: type[T], params: Mapping[str, object], limit: int | None = None
     ) -> list[T]:
         found: dict[str, T] = {}  # A thread that was rolled back has several files, and can be listed once for each.

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from itertools import count
 from weakref import WeakValueDictionary
+lazy from uuid import UUID
 
 from msgspec import Raw, Struct
 
@@ -62,8 +63,6 @@ class Directory:
 
 def _canonical(id: str) -> str:
     """Codex takes any spelling of a UUID, and two spellings must not get two leases (O1)."""
-    from uuid import UUID  # slow to import
-
     try:
         return str(UUID(id.strip()))
     except ValueError:

@@ -1,9 +1,8 @@
 """What the Codex client raises."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from everypath.adapters.codex.timeline import RunResult
+lazy from everypath.adapters.codex.timeline import RunResult
 
 
 class CodexError(Exception):
@@ -11,7 +10,7 @@ class CodexError(Exception):
 
     stderr = ""
     """The end of what Codex had written to standard error."""
-    result: "RunResult | None" = None
+    result: RunResult | None = None
     """What a failed run had done."""
 
 

@@ -5,7 +5,7 @@ in pages takes more than one turn.
 """
 
 from collections.abc import Callable, Generator, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from msgspec import Raw
 
@@ -17,8 +17,8 @@ from everypath.adapters.codex.shapes import decode_json, object_at, variant
 from everypath.machines import wire
 from everypath.machines.terms import Access, Failure, TurnStatus
 
-Call: TypeAlias = tuple[str, object]
-Exchange: TypeAlias = Generator[Call, Raw, wire.Reply | None]
+type Call = tuple[str, object]
+type Exchange = Generator[Call, Raw, wire.Reply | None]
 
 # The approval policy, and the sandbox as a thread and as a turn name it.
 _ACCESS: dict[Access, tuple[str, str, str]] = {

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import msgspec
 from msgspec import Raw, Struct
@@ -21,7 +20,7 @@ class Skill(Struct, frozen=True):
     path: str | os.PathLike[str]
 
 
-Prompt: TypeAlias = str | Image | Skill | Sequence[str | Image | Skill]
+type Prompt = str | Image | Skill | Sequence[str | Image | Skill]
 
 
 def encode_prompt(prompt: Prompt) -> Raw:

@@ -164,5 +164,5 @@ def parse_item(raw: Any) -> Item:
     name = text_at(raw, "type") or "unknown"
     try:
         return msgspec.convert(raw, _TYPES[name])
-    except (KeyError, msgspec.ValidationError):
+    except KeyError, msgspec.ValidationError:
         return UnknownItem(id=text_at(raw, "id") or "", type=name, raw=raw)

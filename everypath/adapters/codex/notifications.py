@@ -5,7 +5,7 @@ An event that steers the client is built from only the fields that it needs, so 
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import ValidationError, convert
 
@@ -15,7 +15,6 @@ from everypath.adapters.codex.items import parse_item
 from everypath.adapters.codex.shapes import object_at, text_at, variant
 
 _Params = dict[str, Any]
-_AnyEvent = TypeVar("_AnyEvent", bound=Event)
 
 
 def parse_event(method: str, params: Any) -> Event:
@@ -44,7 +43,7 @@ def parse_failure(raw: Any) -> Failure:
     )
 
 
-def _build(event: type[_AnyEvent], params: _Params, **overrides: Any) -> _AnyEvent:
+def _build[E: Event](event: type[E], params: _Params, **overrides: Any) -> E:
     return convert(params | overrides, event)
 
 

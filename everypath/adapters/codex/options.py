@@ -2,19 +2,17 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, cast, get_args
+from typing import Any, TypedDict, cast, get_args
 
 from everypath.adapters.codex.inputs import frozen_json
 from everypath.adapters.codex.shapes import decode_json
 from everypath.machines.terms import Access
-
-if TYPE_CHECKING:
-    from everypath.adapters.codex.cards import Handler
+lazy from everypath.adapters.codex.cards import Handler
 
 
 class Options(TypedDict, total=False):
     access: Access
-    on_request: "Handler | None"
+    on_request: Handler | None
     model: str | None
     effort: str | None
     output_schema: Mapping[str, Any] | None
@@ -31,8 +29,8 @@ def merge(defaults: Options, given: Options) -> Options:
     for name, value in given.items():
         if name not in Options.__annotations__:
             raise TypeError(f"there is no option {name!r}, only {', '.join(Options.__annotations__)}")
-        if name == "access" and value not in get_args(Access):
-            raise ValueError(f"access must be one of {', '.join(get_args(Access))}; not {value!r}")
+        if name == "access" and value not in get_args(Access.__value__):
+            raise ValueError(f"access must be one of {', '.join(get_args(Access.__value__))}; not {value!r}")
         if value is None:
             continue
         if name == "on_request" and not callable(value):

@@ -5,12 +5,9 @@ import concurrent.futures
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 from everypath.adapters.codex.errors import ClientClosed
-
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
 _POLL = 0.1
 
@@ -22,11 +19,11 @@ class Portal:
         self.loop = asyncio.get_running_loop()
         self._home = threading.get_ident()
 
-    def post(self, function: Callable[[*Ts], object], *args: *Ts) -> None:
+    def post[*Ts](self, function: Callable[[*Ts], object], *args: *Ts) -> None:
         with suppress(RuntimeError):  # The loop is closed, so nobody listens.
             self.loop.call_soon_threadsafe(function, *args)
 
-    def call(self, function: Callable[[*Ts], T], *args: *Ts) -> T:
+    def call[*Ts, T](self, function: Callable[[*Ts], T], *args: *Ts) -> T:
         if threading.get_ident() == self._home:
             return function(*args)
 
@@ -39,7 +36,7 @@ class Portal:
         if threading.get_ident() == self._home and not self.loop.is_closed():
             raise RuntimeError("this call blocks, so it cannot be made from an async handler; use a plain one")
 
-    def wait(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    def wait[T](self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Block until the work is done. Ctrl-C cancels it."""
         self.check_may_block()
         work = start()
@@ -62,7 +59,7 @@ class Portal:
         return _without_loop(start()) if future.cancelled() else future.result()
 
 
-def _without_loop(work: Coroutine[Any, Any, T]) -> T:
+def _without_loop[T](work: Coroutine[Any, Any, T]) -> T:
     """Closing has ended every run and every wait, so each call has its answer, or its error, at once."""
     try:
         work.send(None)

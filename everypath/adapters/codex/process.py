@@ -194,7 +194,7 @@ class Process:
             self._drain(self._stdout, self._read_stdout)
 
 
-def _spawn(argv: Sequence[str | os.PathLike[str]], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def _spawn(argv: Sequence[str | os.PathLike[str]], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
     pipe = subprocess.PIPE
     try:
         return subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Reaper:
     """Calls `on_reaped`, on its own thread, once the child has exited and its descendants are dead."""
 
-    def __init__(self, child: "subprocess.Popen[bytes]", marker: str, on_reaped: Callable[[], None]) -> None:
+    def __init__(self, child: subprocess.Popen[bytes], marker: str, on_reaped: Callable[[], None]) -> None:
         self.survivors: tuple[int, ...] = ()
         self._child, self._marker, self._on_reaped = child, marker, on_reaped
         self._lock = threading.Lock()
@@ -54,7 +54,7 @@ class Reaper:
             thread.join()
 
     @cached_property
-    def _descendants(self) -> "Descendants":
+    def _descendants(self) -> Descendants:
         from everypath.adapters.codex.descendants import Descendants  # psutil is slow to import
 
         return Descendants(self._child.pid, self._marker)

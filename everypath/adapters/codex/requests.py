@@ -1,7 +1,7 @@
 """The requests that Codex makes of the application, and the reply on the wire for each answer (rule A14)."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import field
@@ -24,8 +24,6 @@ from everypath.machines.approval import offered
 _PLAIN_DECISIONS = frozenset({"accept", "acceptForSession", "decline", "cancel"})
 _AMEND_EXECPOLICY = "acceptWithExecpolicyAmendment"
 _COMMAND_DECISIONS = _PLAIN_DECISIONS | {_AMEND_EXECPOLICY, NetworkRule.decision}
-
-_Answer = TypeVar("_Answer")
 
 
 class Request(Shape, frozen=True, kw_only=True):
@@ -63,7 +61,7 @@ class Request(Shape, frozen=True, kw_only=True):
     def _reply(self, answer: Answer) -> Any:
         raise NotImplementedError
 
-    def _expect(self, answer: Answer, kind: type[_Answer]) -> _Answer:
+    def _expect[A](self, answer: Answer, kind: type[A]) -> A:
         """The answer with its data checked and made plain, so that it is sure to encode."""
         if not isinstance(answer, kind):
             wanted = "the name of a decision" if kind is str else f"{kind.__name__}(...)"
@@ -265,7 +263,7 @@ def _network_choice(rule: NetworkRule) -> dict[str, Any]:
 def _network_rule(choice: Any) -> NetworkRule | None:
     try:
         return msgspec.convert(choice[NetworkRule.decision]["network_policy_amendment"], NetworkRule)
-    except (TypeError, KeyError, msgspec.ValidationError):
+    except TypeError, KeyError, msgspec.ValidationError:
         return None
 
 

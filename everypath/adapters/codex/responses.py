@@ -1,6 +1,6 @@
 """Typed views of the results of Codex's methods. Each reads only the fields that it shows."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -10,8 +10,6 @@ from everypath.adapters.codex.events import Failure, Goal
 from everypath.adapters.codex.items import Item, parse_item
 from everypath.adapters.codex.notifications import parse_failure
 from everypath.adapters.codex.shapes import UNREADABLE, Shape, text_at, variant
-
-_View = TypeVar("_View")
 
 
 class OpenedThread(Struct, frozen=True):
@@ -102,8 +100,8 @@ class LoginPrompt(Shape, frozen=True, kw_only=True):
         return self.auth_url or self.verification_url or ""
 
 
-class Page(Shape, Generic[_View], frozen=True):
-    data: list[_View]
+class Page[V](Shape, frozen=True):
+    data: list[V]
     next_cursor: str | None = None
 
 
@@ -171,7 +169,7 @@ def _snapshot(turn: _Turn) -> TurnSnapshot:
     return TurnSnapshot(turn.id, variant(turn.status), error, tuple(map(parse_item, turn.items or ())))
 
 
-def read(result: Raw, view: type[_View], method: str) -> _View:
+def read[V](result: Raw, view: type[V], method: str) -> V:
     try:
         return msgspec.json.Decoder(view, float_hook=float).decode(result)
     except UNREADABLE as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Generator
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from everypath.adapters.codex.directory import Order
 from everypath.adapters.codex.errors import CodexError
@@ -15,15 +15,13 @@ from everypath.adapters.codex.timeline import RunResult, Timeline
 from everypath.adapters.codex.translation import Batch
 from everypath.machines.application import Emptied, Filled, SendNow, Stop
 from everypath.machines.terms import Delivery, Outcome
-
-if TYPE_CHECKING:
-    from everypath.adapters.codex.engine import Engine
+lazy from everypath.adapters.codex.engine import Engine
 
 
 class AsyncRun:
     """Iterate it for its events, and await it for its result. Cancelling either stops it."""
 
-    def __init__(self, engine: "Engine", id: str, order: Order, receipt: "AsyncReceipt | None") -> None:
+    def __init__(self, engine: Engine, id: str, order: Order, receipt: AsyncReceipt | None) -> None:
         self.id = id
         self.receipt = receipt
         """That of its first message, if it has one."""
@@ -66,7 +64,7 @@ class AsyncRun:
         self.cancel(insist=insist)
         return await self.wait()
 
-    def steer(self, prompt: Prompt, **options: Unpack[Options]) -> "AsyncReceipt":
+    def steer(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncReceipt:
         """As the thread's `steer`, with this run's options as the defaults."""
         order = self._order
         return self._engine.steer(Order(order.thread, order.settings, merge(order.options, options)), prompt)
@@ -123,7 +121,7 @@ class AsyncRun:
 class AsyncReceipt:
     """Await it for what became of a message: `delivered`, `not delivered` or `unknown`."""
 
-    def __init__(self, engine: "Engine", id: str, order: Order) -> None:
+    def __init__(self, engine: Engine, id: str, order: Order) -> None:
         self.id = id
         self.status: Delivery | None = None
         self.reason: CodexError | None = None

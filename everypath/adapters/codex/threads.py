@@ -1,7 +1,7 @@
 """The application's handle on a thread."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from everypath.adapters.codex import responses
 from everypath.adapters.codex.directory import Order, ThreadEntry
@@ -13,15 +13,13 @@ from everypath.adapters.codex.responses import ThreadInfo, TurnSnapshot
 from everypath.adapters.codex.runs import AsyncReceipt, AsyncRun
 from everypath.adapters.codex.watches import AsyncWatch
 from everypath.machines.terms import Task
-
-if TYPE_CHECKING:
-    from everypath.adapters.codex.client import AsyncCodex
+lazy from everypath.adapters.codex.client import AsyncCodex
 
 
 class AsyncThread:
     """A conversation. Its runs take turns, in the order in which they were sent, through whichever handle."""
 
-    def __init__(self, codex: "AsyncCodex", entry: ThreadEntry, settings: Mapping[str, object], options: Options):
+    def __init__(self, codex: AsyncCodex, entry: ThreadEntry, settings: Mapping[str, object], options: Options):
         self._codex, self._entry, self._settings, self._options = codex, entry, settings, options
 
     def __repr__(self) -> str:
@@ -98,7 +96,7 @@ class AsyncThread:
     async def archive(self) -> None:
         await self._chore("archive", "thread/archive", self._params())
 
-    async def fork(self) -> "AsyncThread":
+    async def fork(self) -> AsyncThread:
         """A new thread with a copy of this one's history."""
         engine = self._codex._engine
         self._params()

@@ -18,12 +18,12 @@ class Watches:
         self._mortal: set[AsyncWatch] = set()
         self._closed = False
 
-    def add(self, watch: "AsyncWatch") -> None:
+    def add(self, watch: AsyncWatch) -> None:
         if self._closed:
             raise ClientClosed("the client is closed")
         self._by_thread.setdefault(watch._key, set()).add(watch)
 
-    def remove(self, watch: "AsyncWatch") -> None:
+    def remove(self, watch: AsyncWatch) -> None:
         watch._stream.close()
         self._mortal.discard(watch)
         watchers = self._by_thread.get(watch._key, set())
@@ -31,7 +31,7 @@ class Watches:
         if not watchers:
             self._by_thread.pop(watch._key, None)
 
-    def end_with_child(self, watch: "AsyncWatch") -> None:
+    def end_with_child(self, watch: AsyncWatch) -> None:
         self._mortal.add(watch)
 
     def lose_child(self) -> None:

@@ -40,7 +40,7 @@ def to_transitions(
     choose: Callable[[Sequence[Result]], Result] = random.choice,
     machine_class: type[Any] = LockedMachine,
     **options: Any,
-) -> "Exported":
+) -> Exported:
     """A model that a new `machine_class(**options)` runs, in the machine's initial state or in `state`.
 
     `emit` gets each event that it emits; by default, they gather in the model's `emitted`. Timers run in threads, or

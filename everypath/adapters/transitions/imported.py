@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from transitions import MachineError
@@ -27,7 +27,6 @@ from everypath.runtime.rules import Kind, Rule, caller, classes
 from everypath.runtime.table import Table
 from everypath.runtime.values import Effect, Event, State
 
-T = TypeVar("T")
 Given = Sequence[Arguments] | Callable[[Any], Arguments]
 
 
@@ -46,7 +45,7 @@ def from_transitions(
     idle: Iterable[str | Enum] = (),
     sequential: bool = False,
     max_values: int = MAX_VALUES,
-) -> "Imported":
+) -> Imported:
     """`subject` is a `transitions` machine, its model, or a class or function that makes either.
 
     The outside may make any of `calls` at any moment, with each of its `arguments`; an event in `on` makes one too.
@@ -371,5 +370,5 @@ def _named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return named
 
 
-def _listed(names: Iterable[T]) -> list[T]:
+def _listed[T](names: Iterable[T]) -> list[T]:
     return [names] if isinstance(names, str | Enum) else list(dict.fromkeys(names))  # type: ignore[list-item]

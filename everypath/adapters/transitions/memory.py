@@ -119,6 +119,9 @@ class Reading:
         if issubclass(kind, tuple) and not kind.__dictoffset__:
             tokens.append((kind, len(value)))
             return tuple.__new__(kind, [self.read(item, f"{path}[{at}]") for at, item in enumerate(value)])
+        if kind is frozendict:
+            tokens.append((kind, len(value)))
+            return frozendict((self.read(k, path), self.read(v, f"{path}[{k!r}]")) for k, v in value.items())
         if id(value) in self._seen:
             tokens.append(self._seen[id(value)][0])
             return self._seen[id(value)][1]

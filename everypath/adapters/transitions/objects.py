@@ -38,7 +38,7 @@ PARTS = (transitions.State, transitions.Event, transitions.Transition, transitio
 OURS = str(Path(__file__).parents[2])
 LIBRARY = str(Path(transitions.__file__).parent)
 _STANDARD = (sysconfig.get_path("stdlib"), str(Path(logging.__file__).parents[1]), "<frozen ")
-_TRANSPARENT = {object, tuple, frozenset, defaultdict, SimpleNamespace, Generic, *CONTAINERS}
+_TRANSPARENT = {object, tuple, frozenset, frozendict, defaultdict, SimpleNamespace, Generic, *CONTAINERS}
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 
 
@@ -91,7 +91,7 @@ def namespace(value: object) -> dict[str, Any]:
     """The live `__dict__`, if there is one, without running the object's own code."""
     try:
         found = object.__getattribute__(value, "__dict__")
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return {}
     return found if is_a(found, dict) else {}
 

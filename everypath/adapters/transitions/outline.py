@@ -20,7 +20,7 @@ class ModelState:
     """
 
     __slots__ = ()
-    _outline: ClassVar["Outline"]
+    _outline: ClassVar[Outline]
 
     def is_in(self, *states: str | Enum) -> bool:
         """Whether the model is in one of these states, or in a state that is nested in one."""
@@ -32,17 +32,17 @@ class ModelState:
 class Node:
     """A state, at its place in the tree."""
 
-    def __init__(self, name: str, state: Any, parent: "Node | None") -> None:
+    def __init__(self, name: str, state: Any, parent: Node | None) -> None:
         self.name, self.state = name, state
         self.lineage: list[Node] = [self, *(parent.lineage if parent else ())]
         self.children: dict[str, Node] = {}
 
     @property
-    def initial(self) -> list["Node"]:
+    def initial(self) -> list[Node]:
         names = (getattr(name, "name", name) for name in listify(getattr(self.state, "initial", None)))
         return [self.children[name] for name in names if name in self.children]
 
-    def entered(self) -> list["Node"]:
+    def entered(self) -> list[Node]:
         """Where the model comes to rest if it is sent here."""
         return [inner for child in self.initial for inner in child.entered()] or [self]
 

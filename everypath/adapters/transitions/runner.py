@@ -20,6 +20,7 @@ from everypath.adapters.transitions.surroundings import Surroundings
 from everypath.adapters.transitions.timeouts import Timeouts
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import Event, State
+lazy from everypath.adapters.transitions.awaiting import finish
 
 Emit = Event | Callable[[Any], Event | None]
 
@@ -134,10 +135,8 @@ class Runner:
         try:
             with sentry.watching(surroundings):
                 if inspect.isawaitable(work := call()):
-                    from everypath.adapters.transitions.awaiting import finish
-
                     finish(work)
-        except (CaptureError, MemoryError):
+        except CaptureError, MemoryError:
             raise
         except (Exception, SystemExit, Stopped) as raised:
             error = raised

@@ -35,7 +35,7 @@ class Ignored:
     def __exit__(self, *error: object) -> None:
         return None
 
-    def __call__(self, /, *args: object, **kwargs: object) -> "Ignored":
+    def __call__(self, /, *args: object, **kwargs: object) -> Ignored:
         return self
 
     def __bool__(self, *args: object) -> NoReturn:

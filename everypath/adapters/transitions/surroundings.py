@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from functools import partial
-from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, GeneratorType, LazyImportType, MethodType, ModuleType
 from typing import Any
 from weakref import ref
 
@@ -89,6 +89,8 @@ class Surroundings:
                 self._hold(f"{value.__name__}.", vars(value), dict(vars(value)))
                 self._waiting += ((f"{value.__name__}.{name}", item) for name, item in vars(value).items())
         elif issubclass(kind, ModuleType):
+            if objects.is_users_module(value.__name__) and "-packages" not in str(vars(value).get("__file__")):
+                _resolve_lazy_imports(vars(value))
             self._hold(f"{value.__name__}.", vars(value), dict(vars(value)))
             if objects.is_users_module(value.__name__):
                 self._modules.append(value)
@@ -128,6 +130,7 @@ class Surroundings:
             return
         self._codes[id(code), id(module)] = code
         if id(module) not in self.objects:
+            _resolve_lazy_imports(module)
             self.objects[id(module)] = module
             self._hold("the global ", module, dict(module))
         used = (name for inner in objects.nested(code) for name in (*inner.co_names, *inner.co_consts))
@@ -153,9 +156,9 @@ class Surroundings:
         self._waiting.append((kind.__name__, kind))
         if is_a(value, objects.CONTAINERS):
             self._hold(path, value, objects.copied(value))
-        if is_a(value, dict):
+        if is_a(value, (dict, frozendict)):
             self._waiting += ((f"{path}[{key!r}]" if type(key) in (str, int) else path, v) for key, v in value.items())
-        if is_a(value, (*objects.CONTAINERS, tuple, frozenset)):
+        if is_a(value, (*objects.CONTAINERS, tuple, frozenset, frozendict)):
             self._waiting += ((path, item) for item in value)
         elif kind is CellType or is_a(value, _HEADS):
             self._probes += [(path, partial(gc.get_referents, value), gc.get_referents(value))] * (kind is CellType)
@@ -188,6 +191,14 @@ class Surroundings:
         self._paths.append(path)
         self._live.append(live)
         self._copies.append(copy)
+
+
+def _resolve_lazy_imports(module: dict[str, Any]) -> None:
+    """Or the first use of one would look like a change, and what it brings would not be watched."""
+    for name, value in list(module.items()):
+        if type(value) is LazyImportType:
+            with suppress(ImportError):
+                module[name] = value.resolve()
 
 
 def _fingerprint(value: object) -> object:

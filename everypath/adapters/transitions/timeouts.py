@@ -48,7 +48,7 @@ class _Runner:
         self._timeouts.running[self._state.name] = timer.event_data
         self._timeouts.started.add(self._state.name)
 
-    def get(self, model: int, default: None = None) -> "_Runner":
+    def get(self, model: int, default: None = None) -> _Runner:
         return self
 
     def is_alive(self) -> bool:

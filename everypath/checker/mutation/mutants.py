@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 from inspect import get_annotations, signature
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from everypath.checker.components import ForeignMachine
 from everypath.checker.spec import Spec
@@ -13,8 +13,8 @@ from everypath.runtime.machine import Machine
 from everypath.runtime.rules import Rule
 from everypath.runtime.values import Event, State, Value, replace
 
-Operator: TypeAlias = Literal["drop", "flip", "timer", "stay", "redirect"]
-Edit: TypeAlias = Callable[[State, tuple[Any, ...]], tuple[Any, ...]]
+type Operator = Literal["drop", "flip", "timer", "stay", "redirect"]
+type Edit = Callable[[State, tuple[Any, ...]], tuple[Any, ...]]
 
 
 class Mutant(Value):

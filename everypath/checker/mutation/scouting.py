@@ -6,7 +6,7 @@ in the others, a few runs that go through it find most failures long before a br
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
-from typing import Any, TypeAlias
+from typing import Any
 
 from everypath.checker.disposal import dispose
 from everypath.checker.model import Model
@@ -18,7 +18,7 @@ from everypath.runtime.machine import Machine
 from everypath.runtime.rules import Rule
 from everypath.runtime.values import State, replace
 
-Lead: TypeAlias = Sequence[int]
+type Lead = Sequence[int]
 """The start of a run: which of the possible states comes next, each time."""
 
 _LEADS_KEPT = 4

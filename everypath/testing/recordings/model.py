@@ -20,7 +20,7 @@ THREAD, PARENT = "t", "parent"
 NAMELESS = ""
 """A message that was sent with no id, and so has no echo."""
 COMPACTION = "compaction"
-LEVELS: tuple[Access | None, ...] = (*get_args(Access), None)
+LEVELS: tuple[Access | None, ...] = (*get_args(Access.__value__), None)
 
 
 class _Healthy(State): ...
