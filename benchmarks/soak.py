@@ -117,15 +117,15 @@ class Soak:
         statuses = {text: await receipt for text, receipt in receipts.items() if receipt}
         self.judge(f"run {name} ({action})", results, statuses, len(self.killed) > kills)
         if action == "goal":
-            await self.end_goal(thread, name, results[0], saw_kill=len(self.killed) > kills)
+            await self.end_goal(thread, name, results[0])
 
-    async def end_goal(self, thread: AsyncThread, name: str, result: RunResult, *, saw_kill: bool) -> None:
-        """A kill can leave the goal active. This model never finishes one, so the next run would follow it for ever."""
+    async def end_goal(self, thread: AsyncThread, name: str, result: RunResult) -> None:
+        """An unconfirmed end can leave the goal active. This model never finishes one, so the next run would hang."""
         while True:
             with suppress(ConnectionLost):
                 if (goal := await thread.goal()) and goal.status == "active":
                     self.counts[f"goals left active by a {result.outcome} run"] += 1
-                    self.faults += [] if saw_kill else [f"run {name} (goal): its goal is still active"]
+                    self.faults += [f"run {name} (goal): its goal is still active"] if result.confirmed else []
                     await thread.clear_goal()
                 return
 

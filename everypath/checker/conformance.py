@@ -1,6 +1,8 @@
 """Whether a log is a behaviour of a spec."""
 
+import inspect
 import os
+from annotationlib import Format, ForwardRef
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -9,7 +11,7 @@ from typing import Any, Literal, cast, get_args, get_type_hints
 
 from everypath.checker.following import Belief, Follower
 from everypath.checker.spec import Spec
-from everypath.runtime.errors import EverypathError
+from everypath.runtime.errors import DefinitionError, EverypathError
 from everypath.runtime.formats import FormatError
 from everypath.runtime.rules import Classes, classes
 from everypath.runtime.values import Event, Value
@@ -108,10 +110,12 @@ def conforming(events: int) -> Conformance:
 def _annotated(read: Callable[..., object]) -> tuple[type[Event], ...]:
     def mentioned(annotation: Any) -> Iterator[type[Event]]:
         annotation = getattr(annotation, "__value__", annotation)  # A `type` statement's.
+        if isinstance(annotation, ForwardRef):  # To leave it out would change what is compared.
+            raise DefinitionError(f"the result of `read` names {annotation.__forward_arg__}, which is not defined")
         if isinstance(annotation, type) and issubclass(annotation, Event):
             yield annotation
         for argument in get_args(annotation):
             yield from mentioned(argument)
 
-    hints = get_type_hints(read) if hasattr(read, "__annotations__") else {}
+    hints = get_type_hints(read, format=Format.FORWARDREF) if inspect.isfunction(read) or inspect.ismethod(read) else {}
     return tuple(mentioned(hints.get("return"))) or (Event,)

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
@@ -45,8 +46,10 @@ def _maker(module: ModuleType, name: str, value: Any, drawing: bool) -> Callable
         return [_alone(machine) for machine in _import(pairs, name, f"{module.__file__}:{_line(value)}", drawing)]
 
     if is_maker:  # so that --set reaches its parameters
-        vars(make)["__signature__"] = inspect.signature(value)
-        hints = inspect.get_annotations(value if inspect.isfunction(value) else value.__init__)
+        vars(make)["__signature__"] = inspect.signature(value, annotation_format=Format.FORWARDREF)
+        hints = inspect.get_annotations(
+            value if inspect.isfunction(value) else value.__init__, format=Format.FORWARDREF
+        )
         simple = {kind.__name__: kind for kind in (int, float, bool, str)}
         named = {key: simple.get(getattr(hint, "__name__", str(hint))) for key, hint in hints.items()}
         make.__annotations__ = {key: kind for key, kind in named.items() if kind} | {"return": list[Spec]}

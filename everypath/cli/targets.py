@@ -5,6 +5,7 @@ import inspect
 import re
 import sys
 import traceback
+from annotationlib import Format, ForwardRef
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from itertools import product
@@ -179,8 +180,9 @@ def makes(value: object, kind: type[Any]) -> bool:
     """Whether it is one, or a function that is annotated to return one or several."""
     if not inspect.isfunction(value):
         return isinstance(value, kind)
-    returns = value.__annotations__.get("return")
-    if isinstance(returns, str):
+    returns = inspect.get_annotations(value, format=Format.FORWARDREF).get("return")
+    if any(isinstance(part, str | ForwardRef) for part in (returns, *get_args(returns))):
+        returns = inspect.get_annotations(value, format=Format.STRING)["return"]
         return bool(re.fullmatch(rf"([\w.]+\[)?(\w+\.)*{kind.__name__}(, \.\.\.)?\]?", returns.strip("'\"")))
     return returns is kind or kind in get_args(returns)
 
@@ -212,7 +214,9 @@ def build(sources: Sequence[Source], assignments: Iterable[str]) -> list[tuple[R
 
 
 def _parameters(source: Source) -> Mapping[str, inspect.Parameter]:
-    parameters = inspect.signature(source.value).parameters if inspect.isfunction(source.value) else {}
+    if not inspect.isfunction(source.value):
+        return {}
+    parameters = inspect.signature(source.value, annotation_format=Format.FORWARDREF).parameters
     return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
@@ -228,7 +232,8 @@ def call(source: Source, settings: Mapping[str, str], kinds: tuple[type[Any], ..
         for name, parameter in _parameters(source).items():
             if name in settings:
                 fallback = str if parameter.default in (None, parameter.empty) else type(parameter.default)
-                arguments[name] = _convert(name, settings[name], get_type_hints(source.value).get(name, fallback))
+                kind = get_type_hints(source.value, format=Format.FORWARDREF).get(name, fallback)
+                arguments[name] = _convert(name, settings[name], kind)
             elif parameter.default is parameter.empty:
                 raise UsageError(printable(f"{source.target} needs --set {name}=VALUE"))
         made = source.value(**arguments)

@@ -293,8 +293,9 @@ def no_turn_comes(state: Gap) -> Next[Over, WorkOver | Overdue]:
 
 @goal_chain.on
 def give_up(state: Starting | Following | Gap, event: GaveUp) -> Next[Over, WorkOver]:
-    left = "turn" if state.chain.goal and event.left == "thread" else event.left
-    return over(state.chain, failed(event.failure), left)
+    """Codex may have saved a goal that it never confirmed. Left active, the thread's next run would follow it."""
+    has_goal = state.chain.goal or isinstance(state, Setting)
+    return over(state.chain, failed(event.failure), "turn" if has_goal else event.left)
 
 
 @goal_chain.on(when=work_is_done)
@@ -306,7 +307,7 @@ def finish_anyway(state: Following | Gap, event: RouteLost) -> Next[Over, WorkOv
 @goal_chain.on
 def lose_route(state: Following | Gap, event: RouteLost) -> Next[Suspended, Reconnect]:
     chain = replace(state.chain, outcome=None) if event.turn else state.chain
-    return Suspended(chain), Reconnect(chain.job, event.turn, chain.last, event.loss)
+    return Suspended(chain), Reconnect(chain.job, event.turn, chain.last, event.loss, chain.goal)
 
 
 @goal_chain.on

@@ -74,9 +74,10 @@ def attempt(lost: Reconnect, attempts: int) -> tuple[AwaitingChild, NeedChild]:
     return AwaitingChild(lost, attempts - 1), NeedChild(lost.run)
 
 
-def give_up(thread: str, run: str, failure: Failure) -> WorkOver:
-    """After a timeout the thread may be open, and its goal running."""
-    return WorkOver(thread, run, failed(failure), "turn" if failure.cause == "timeout" else "nothing")
+def give_up(thread: str, run: str, failure: Failure, *, goal: bool) -> WorkOver:
+    """After a timeout the thread may be open. A goal has to be paused, unless another process now has its thread."""
+    to_stop = failure.cause == "timeout" or (goal and failure.cause != "locked")
+    return WorkOver(thread, run, failed(failure), "turn" if to_stop else "nothing")
 
 
 @reconnect.on
@@ -114,7 +115,7 @@ def lose_again(state: Recovered, event: Reconnect) -> Next[AwaitingChild, NeedCh
 
 @reconnect.on
 def lose_for_good(state: Recovered, event: Reconnect) -> Next[Over, WorkOver]:
-    return Over(), give_up(event.thread, event.run, event.loss)
+    return Over(), give_up(event.thread, event.run, event.loss, goal=event.goal)
 
 
 @reconnect.on(when=lost_between_turns)
@@ -124,14 +125,14 @@ def try_again(state: Reconnecting, event: ChildLost | ConnectFailed) -> Next[Awa
 
 @reconnect.on
 def fail(state: Reconnecting, event: ChildLost | ListFailed | ConnectFailed) -> Next[Over, WorkOver]:
-    never_saved = event.failure.cause == "vanished"
-    return Over(), give_up(state.lost.thread, event.run, state.lost.loss if never_saved else event.failure)
+    lost, never_saved = state.lost, event.failure.cause == "vanished"
+    return Over(), give_up(lost.thread, lost.run, lost.loss if never_saved else event.failure, goal=lost.goal)
 
 
 @reconnect.on
 def fail_at_first(state: Steady, event: ConnectFailed) -> Next[Steady, WorkOver]:
     """A run that has never been connected has nothing to re-enter."""
-    return state, give_up(event.thread, event.run, event.failure)
+    return state, give_up(event.thread, event.run, event.failure, goal=False)
 
 
 @reconnect.on

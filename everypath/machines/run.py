@@ -7,6 +7,7 @@ L5  Stopping twice, or stopping a run that has ended, is harmless.
 L7  Closing the client stops it, and so does its own deadline (R4).
 C2  If a turn may still run when the work is given up, that turn is stopped too.
 C6  If a stop could not pause the goal, it is paused on another child, or the next message would restart it.
+    If that fails too, the end of the run that set the goal is unconfirmed.
 """
 
 from everypath.machines.application import Close, Overdue, RunEnded, StartRun, Stop
@@ -90,6 +91,12 @@ def halt(job: Job, outcome: Outcome, *, insist: bool = False) -> tuple[Stopping,
 
 def let_go(job: Job, outcome: Outcome, *, confirmed: bool) -> tuple[Releasing, Release | Strand]:
     return Releasing(job, outcome, confirmed), (Release if confirmed else Strand)(job.thread, job.run)
+
+
+def let_go_of_goal(state: Calming, *, paused: bool) -> tuple[Releasing, Release | Strand]:
+    """An idle goal does not keep its thread loaded, so the lease goes as it would have."""
+    releasing, how = let_go(state.job, state.outcome, confirmed=state.confirmed)
+    return releasing if paused or state.job.task != "goal" else replace(releasing, confirmed=False), how
 
 
 def end(job: Job, ended: RunEnded) -> tuple[Absent, RunOver, RunEnded]:
@@ -191,12 +198,12 @@ def pause_elsewhere(state: Stopping, event: Stopped) -> Next[Calming, Calm]:
 
 @run.on
 def calmed(state: Calming, event: Calmed) -> Next[Releasing, Release | Strand]:
-    return let_go(state.job, state.outcome, confirmed=state.confirmed)
+    return let_go_of_goal(state, paused=event.failure is None)
 
 
 @run.after(LAST_PAUSE)
 def not_calmed(state: Calming) -> Next[Releasing, Release | Strand | Overdue]:
-    return *let_go(state.job, state.outcome, confirmed=state.confirmed), Overdue("the last pause")
+    return *let_go_of_goal(state, paused=False), Overdue("the last pause")
 
 
 run.ignore(Absent | Ending, Stop | Close | WorkOver | Standing, because="it is ending already")

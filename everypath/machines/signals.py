@@ -39,7 +39,7 @@ class Begin(OfJob):
 class WorkOver(OfRun):
     outcome: Outcome
     left: Literal["nothing", "thread", "turn"]
-    """The most that may be left in the child: a loaded thread, or a running turn."""
+    """The most that may be left in the child: a loaded thread, or a turn that runs or that a goal would start."""
 
 
 class Halt(OfRun):
@@ -197,6 +197,8 @@ class Reconnect(OfJob):
     """The turn that was running, if any."""
     last: str | None
     loss: Failure
+    goal: bool
+    """The run has followed a goal."""
 
 
 class UnloadThread(OnThread):

@@ -1,6 +1,7 @@
 """The pytest plugin: a spec in a test file is a test, and so is a saved counterexample or trace beside it.
 
 pytest loads this in every project that has everypath installed, so it imports nothing more until it meets a spec.
+A `lazy` import would not do: pytest reads every attribute of a plugin.
 """
 
 import functools
@@ -11,8 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-
-lazy from everypath.pytest_plugin import regressions, reports, specs
 
 _FORMATS = (b'"everypath-counterexample"', b'"everypath-trace"')
 _HEAD = 4096
@@ -36,7 +35,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> pytest.Item | None:
     if "everypath.checker.spec" not in sys.modules or not isinstance(collector, pytest.Module):
         return None
-    return specs.collect(collector, name, obj)
+    from everypath.pytest_plugin.specs import collect
+
+    return collect(collector, name, obj)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -48,7 +49,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         head = file.read(_HEAD)
     if not any(name in head for name in _FORMATS):
         return None
-    return regressions.collect(parent, file_path)
+    from everypath.pytest_plugin.regressions import collect
+
+    return collect(parent, file_path)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -65,7 +68,9 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
         returned = test(**arguments)
         if returned is None or "everypath.checker.spec" not in sys.modules:
             return returned
-        return specs.check_returned(pyfuncitem, test, returned)
+        from everypath.pytest_plugin.specs import check_returned
+
+        return check_returned(pyfuncitem, test, returned)
 
     pyfuncitem.obj = checked
     try:
@@ -80,5 +85,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and call.excinfo and "everypath.testing.failure" in sys.modules:
-        reports.tell(item, call.excinfo.value, report)
+        from everypath.pytest_plugin.reports import tell
+
+        tell(item, call.excinfo.value, report)
     return report

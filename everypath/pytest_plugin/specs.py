@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,11 +27,10 @@ def collect(module: pytest.Module, name: str, value: Any) -> pytest.Item | None:
         return None
     if isinstance(value, Spec):
         return _Named.from_parent(module, name=name, callobj=lambda: value)
-    is_fixture = hasattr(value, "_pytestfixturefunction")  # Before pytest 8.4, a fixture is still a function.
-    if is_fixture or module.istestfunction(value, name) or value.__module__ != module.obj.__name__:
+    if module.istestfunction(value, name) or value.__module__ != module.obj.__name__:
         return None
     try:
-        inspect.signature(value).bind()
+        inspect.signature(value, annotation_format=Format.FORWARDREF).bind()
     except TypeError:
         return None
     return _Named.from_parent(module, name=name, callobj=value)

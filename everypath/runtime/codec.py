@@ -6,6 +6,7 @@ Tuples are arrays. Whatever else JSON lacks is an object whose "$" says what it 
 import dataclasses
 import math
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -218,8 +219,8 @@ def _declared(machines: Iterable[Machine]) -> list[type[Any]]:
         elif hint not in found and (issubclass(hint, Enum) or _fields(hint) is not None):
             found[hint] = None
             # An annotation that only a type checker can resolve names nothing that is loaded.
-            with suppress(NameError, TypeError):
-                waiting += get_type_hints(hint).values()
+            with suppress(TypeError):
+                waiting += get_type_hints(hint, format=Format.FORWARDREF).values()
             if hint.__module__ != Value.__module__:
                 waiting += hint.__subclasses__()
     return list(found)

@@ -3,6 +3,7 @@
 import inspect
 import math
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, NoneType, UnionType
 from typing import Any, Literal, TypeAliasType, TypeGuard, get_args, get_origin, get_type_hints
@@ -85,7 +86,7 @@ def check_function(function: Any, shape: tuple[str, ...], what: str) -> None:
     if _is_async(function) or inspect.isgeneratorfunction(function):
         raise DefinitionError(f"{problem}, not async or a generator")
     try:
-        inspect.signature(function).bind(*shape)
+        inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*shape)
     except TypeError as error:
         raise DefinitionError(f"{problem}: {error}") from None
     except ValueError:

@@ -255,6 +255,12 @@ def _stops(world: World) -> None:
                 stopped = _ended(caller, "cancelled") or _ended(caller, "interrupted")
                 return not (stopped and tap.opened and thread.stored.goal == "active")
 
+        if world.scene.runs[0].task == "goal":
+
+            @spec.always(caller, root, rules="C6 G8")
+            def a_goal_outlives_its_run_only_if_the_end_is_unconfirmed(caller: State, thread: Thread) -> bool:
+                return not (isinstance(caller, users.Ended) and caller.confirmed and thread.stored.goal == "active")
+
     if world.may("close"):
 
         @spec.always(world.owner, world.processes, rules="L7")

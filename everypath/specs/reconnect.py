@@ -18,6 +18,7 @@ SCENES = (
         ends=("completed", "interrupted", "lost"),
     ),
     Scene("reconnect/stop", (GOAL,), ("turn", "stop", "crash"), reconnects=3, ends=("cancelled",)),
+    Scene("reconnect/unanswered", (GOAL,), ("crash", "unanswered"), faults=2, ends=("lost",)),
     Scene("reconnect/refused", (GOAL,), ("crash", "refusal", "late"), faults=2, reconnects=3),
 )
 

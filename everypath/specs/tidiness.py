@@ -123,15 +123,12 @@ def a_child_that_a_stop_has_given_up_on_takes_no_new_run(client: Snapshot) -> bo
 
 
 def a_later_turn_cannot_change_the_outcome_of_work_that_was_given_up(client: Snapshot) -> bool:
-    """After a timeout on a new child, the chain is halted between turns, and has no route."""
-    for state in _states(client):
-        if isinstance(state, goal_chain.Halted):
-            ending = client.all(run.run).get(state.chain.job.run)
-            outcome = ending.outcome if isinstance(ending, run.Ending) else None
-            stopped = outcome in (run.CANCELLED, run.TOO_LATE) or not isinstance(ending, run.Stopping)
-            if not (stopped or (outcome and outcome.failure and outcome.failure.cause == "timeout")):
-                return False
-    return True
+    """A chain that is halted still hears of turns, for as long as its run has a route."""
+    states = _states(client)
+    routed = {state.route.job.run for state in states if isinstance(state, turn_reader.Routed)}
+    halted = {state.chain.job.run for state in states if isinstance(state, goal_chain.Halted)}
+    stops = (state for state in states if isinstance(state, run.Stopping) and state.job.run in routed & halted)
+    return all(stop.outcome in (run.CANCELLED, run.TOO_LATE) for stop in stops)
 
 
 def a_lease_outlives_its_run_only_if_it_is_stranded(client: Snapshot) -> bool:

@@ -123,3 +123,37 @@ def test_a_spec_that_a_target_imports_lazily_is_checked(tmp_path):
     (tmp_path / "made.py").write_text(COUNTER + "broken = counter(bad=2)")
     (tmp_path / "listed.py").write_text("lazy from made import broken")
     assert everypath("check", "listed.py", cwd=tmp_path).returncode == 1
+
+
+def test_annotations_that_only_a_type_checker_can_resolve_do_no_harm(tmp_path):
+    source = """
+from everypath import Machine, State
+
+class Count(State):
+    value: Unseen = 0
+
+class Done(State):
+    value: Unseen = 0
+
+def helper(thing: Unseen) -> Unseen: ...
+
+def small(state: Unseen) -> bool:
+    return state.value < 2
+
+def counter(top: int = 1, other: Unseen = None) -> list[Spec]:
+    from everypath import Spec
+
+    machine = Machine("counter", initial=Count, idle=Count | Done)
+
+    @machine.may(when=small)
+    def add(state: Count) -> Done:
+        return Done(state.value + top)
+
+    spec = Spec("counter")
+    spec.always(spec.add(machine), name="even")(lambda state: state.value % 2 == 0)
+    return [spec]
+"""
+    (tmp_path / "deferred.py").write_text(source)
+    for command, top, code in ("check", 1, 1), ("check", 2, 0), ("mutate", 2, 1), ("draw", 2, 0):
+        done = everypath(command, "deferred.py", f"--set=top={top}", cwd=tmp_path)
+        assert (done.returncode, done.stderr) == (code, "")

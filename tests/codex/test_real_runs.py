@@ -20,6 +20,7 @@ from everypath.adapters.codex import (
     TurnError,
     TurnFailed,
     TurnStarted,
+    wire,
 )
 from everypath.testing import fail, hang, say
 
@@ -309,3 +310,19 @@ async def test_c6_a_goal_that_is_stopped_as_its_child_dies_is_paused():
         kill(codex)
         assert (await run.stop()).outcome == "cancelled"
         assert ((await thread.goal()).status, len(model.requests)) == ("paused", 1)
+
+
+async def test_c6_a_goal_that_codex_saved_and_never_confirmed_is_paused(monkeypatch):
+    decode, killed = wire.decode, []
+
+    def die_at_the_answer(line):
+        if b'"result":{"goal":{' in line and not killed:
+            killed.append(codex.pids[0])
+            kill(codex)
+        return None if killed and killed == codex.pids[:1] else decode(line)
+
+    monkeypatch.setattr(wire, "decode", die_at_the_answer)
+    async with real(default=hang()) as (codex, _):
+        thread = codex.thread()
+        result = await thread.pursue("work").wait()
+        assert (result.outcome, result.confirmed, (await thread.goal()).status) == ("failed", True, "paused")

@@ -254,7 +254,8 @@ async def test_l5_a_stop_takes_15_seconds_at_most_wherever_codex_falls_silent(fo
         run = codex.thread().pursue("work")
         await settle()
         result = await run.stop()
-        assert (result.outcome, result.confirmed, now() <= 15) == ("cancelled", True, True)
+        assert (result.outcome, now() <= 15) == ("cancelled", True)
+        assert result.confirmed == (answered in (0, 8))  # In between, no child says that the goal is not active.
         assert not any(turn.status == "inProgress" for turn in peer.turns)
 
 

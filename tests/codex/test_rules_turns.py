@@ -490,4 +490,5 @@ async def test_c10_between_two_turns_a_goal_reconnects_twice_in_a_row(crashes):
             peer.turns[-1].finish("went on")
             assert (await run).text == "went on"
         else:
-            assert (type((await run.wait()).error), len(peer.children)) == (ConnectionLost, 3)
+            assert (type((await run.wait()).error), len(peer.children)) == (ConnectionLost, 4)
+            assert (await codex.thread(turn.thread).goal()).status == "paused"  # by the fourth

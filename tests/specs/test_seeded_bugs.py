@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from everypath import check, replace
 from everypath.machines import approval, goal_chain, message, observer, reconnect, route, run, stop_ladder, unloading
 from everypath.machines.signals import Release, RunOver, StopTurn
+from everypath.machines.terms import failed
 from everypath.machines.turn_reader import turn_reader
 from everypath.specs import BUNDLED
 from everypath.specs.manners import HANDSHAKE
@@ -117,3 +118,18 @@ def test_a_stop_after_a_crash_asks_the_next_child_about_the_turn_before_its_hand
     found = broken("client", message.message, "lose_turn", guard=never)
     assert found.property == HANDSHAKE
     assert "sends Detach" in str(found)
+
+
+def test_a_child_that_dies_as_the_goal_is_set_leaves_it_active():
+    def give_up(state, event):
+        return goal_chain.over(state.chain, failed(event.failure), event.left)
+
+    found = broken("reconnect/unanswered", goal_chain.goal_chain, "give_up", handler=give_up)
+    assert found.property == "a goal outlives its run only if the end is unconfirmed"
+
+
+def test_a_run_that_gives_up_reconnecting_leaves_its_goal_active(monkeypatch):
+    give_up = reconnect.give_up
+    monkeypatch.setattr(reconnect, "give_up", lambda *arguments, goal: give_up(*arguments, goal=False))
+    found = broken("reconnect", reconnect.reconnect, "fail")
+    assert found.property == "a goal outlives its run only if the end is unconfirmed"

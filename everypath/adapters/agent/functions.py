@@ -1,6 +1,7 @@
 """An application's functions as tools: the signature is the schema, and the docstring the description."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, get_type_hints
 
@@ -36,7 +37,7 @@ class Functions:
         return lambda document: function(document, **checked)
 
     def _shape(self, function: Callable[..., Any]) -> type[msgspec.Struct]:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
         named = all(p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters[1:])
         lazy = inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function)
         if not (parameters and named and function.__name__.isidentifier()) or lazy:
@@ -44,7 +45,7 @@ class Functions:
                 f"the {self._kind} {function.__name__} must be a plain `def` that takes the document, "
                 "and then named arguments"
             )
-        hints = get_type_hints(function, include_extras=True)
+        hints = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
         fields = [
             (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
             for p in parameters[1:]

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from annotationlib import Format
 from types import ModuleType
 from typing import Any
 from weakref import ProxyTypes
@@ -63,11 +64,13 @@ def makes_machine(value: object) -> bool:
         classes = [base for base in value.__mro__ if objects.is_users_class(base)]  # type: ignore[attr-defined]
         if issubclass(value, transitions.Machine):  # type: ignore[arg-type]
             # One that only passes its arguments on is a kind of machine, not a machine.
-            made = inspect.signature(value).parameters  # type: ignore[arg-type]
+            made = inspect.signature(value, annotation_format=Format.FORWARDREF).parameters  # type: ignore[arg-type]
             return "states" not in made and all(p.kind is not p.VAR_KEYWORD for p in made.values())
         functions = [vars(base).get(name) for base in classes for name in ("__init__", "__post_init__")]
         return any(_builds(function, classes) for function in functions)
-    return inspect.isfunction(value) and _is_machine_class(inspect.get_annotations(value).get("return"), value)
+    if not inspect.isfunction(value):
+        return False
+    return _is_machine_class(inspect.get_annotations(value, format=Format.FORWARDREF).get("return"), value)
 
 
 def _unwrapped(model: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property, partial
@@ -356,9 +357,8 @@ def _starts_in(arrow: Arrow, node: Node) -> bool:
 
 def _kinds(emit: Emit | None) -> tuple[type[Event], ...]:
     """The classes of event that an entry of `emits` is known to give."""
-    if inspect.isfunction(emit):
-        emit = inspect.get_annotations(emit).get("return")
-    kind = emit if isinstance(emit, type) else type(emit)
+    gives = inspect.get_annotations(emit, format=Format.FORWARDREF).get("return") if inspect.isfunction(emit) else emit
+    kind = gives if isinstance(gives, type) else type(gives)
     return (kind,) if issubclass(kind, Event) else ()
 
 

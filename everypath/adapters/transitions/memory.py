@@ -119,9 +119,6 @@ class Reading:
         if issubclass(kind, tuple) and not kind.__dictoffset__:
             tokens.append((kind, len(value)))
             return tuple.__new__(kind, [self.read(item, f"{path}[{at}]") for at, item in enumerate(value)])
-        if kind is frozendict:
-            tokens.append((kind, len(value)))
-            return frozendict((self.read(k, path), self.read(v, f"{path}[{k!r}]")) for k, v in value.items())
         if id(value) in self._seen:
             tokens.append(self._seen[id(value)][0])
             return self._seen[id(value)][1]
@@ -174,14 +171,14 @@ class Reading:
         if objects.is_users_class(kind):
             self.referred.append((kind.__name__, kind))
         held = self._attributes(objects.attributes(value), path)
-        if not is_a(value, (*objects.CONTAINERS, tuple, frozenset)):
+        if not is_a(value, (*objects.CONTAINERS, tuple, frozenset, frozendict)):
             record = _Record(**held)
             record._kind = kind.__name__
             return record
         self.tokens.append((len(value), value.maxlen if is_a(value, deque) else None))
         if is_a(value, defaultdict):
             self.read(value.default_factory, path)
-        if is_a(value, dict):
+        if is_a(value, (dict, frozendict)):
             return _Dict({self.read(key, path): self.read(item, f"{path}[{key!r}]") for key, item in value.items()})
         if is_a(value, (set, frozenset)):
             plain = all(is_a(item, objects.PLAIN) for item in value)

@@ -1,10 +1,13 @@
 """The ways to break one rule. Each gives a machine that is still well defined, so only a property can object."""
 
+from annotationlib import Format
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
-from inspect import get_annotations, signature
+from inspect import get_annotations
 from typing import Any, Literal
+
+from msgspec import NODEFAULT
 
 from everypath.checker.components import ForeignMachine
 from everypath.checker.spec import Spec
@@ -122,6 +125,9 @@ def _stand_in(machine: Machine, rule: Rule, target: type[State]) -> type[State] 
 
 def _fields(state: type[State]) -> dict[str, tuple[object, bool]]:
     """Each field's annotation as it was written, which may name what cannot be found, and whether it is required."""
-    written = {name: kind for base in state.__mro__[::-1] for name, kind in get_annotations(base).items()}
-    parameters = signature(state).parameters.values()
-    return {field.name: (written[field.name], field.default is field.empty) for field in parameters}
+    written = {
+        name: kind for base in state.__mro__[::-1] for name, kind in get_annotations(base, format=Format.STRING).items()
+    }
+    struct: Any = state
+    defaults = dict(zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False))
+    return {name: (written[name], defaults.get(name, NODEFAULT) is NODEFAULT) for name in struct.__struct_fields__}
