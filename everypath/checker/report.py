@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from everypath.checker.result import Counterexample, Reaction, Result, Scene, UnfiredRule
+from everypath.checker.result import Counterexample, Reaction, Result, RuleLine, Scene
 from everypath.checker.values import printable
 
 _MARKS = {"pass": "pass", "fail": "FAIL", "incomplete": "   ?"}
@@ -28,11 +28,11 @@ def ending_text(counterexample: Counterexample) -> str:
     return _text(_ending(counterexample))
 
 
-def unfired_text(rules: Iterable[UnfiredRule]) -> str:
+def unfired_text(rules: Iterable[RuleLine]) -> str:
     return _text(_unfired("Never fired in any spec that covers them:", rules))
 
 
-def _unfired(title: str, rules: Iterable[UnfiredRule]) -> Iterator[str]:
+def _unfired(title: str, rules: Iterable[RuleLine]) -> Iterator[str]:
     yield title
     yield from (f"  {rule.machine}: {rule.name} at {rule.where}" for rule in rules)
 

@@ -60,7 +60,7 @@ class Counterexample(Value, Pictured):
         return story(self)
 
 
-class UnfiredRule(Value):
+class RuleLine(Value):
     machine: str
     name: str
     kind: str
@@ -78,7 +78,7 @@ class Result(Value, Pictured):
     properties: tuple[PropertyResult, ...]
     counterexample: Counterexample | None
     """The story of the failure, or of the overflow that left the search incomplete."""
-    unfired: tuple[UnfiredRule, ...]
+    unfired: tuple[RuleLine, ...]
     """The handlers, timers and acts that never ran. Empty unless the search saw every state."""
     components: tuple[tuple[str, int], ...]
     """How many local states each part and channel had."""
@@ -86,6 +86,8 @@ class Result(Value, Pictured):
     cut_short: str = ""
     """Why the search did not see every state, unless that was for a failure."""
     warnings: tuple[str, ...] = ()
+    fired: tuple[RuleLine, ...] = ()
+    """Those that did run, in any machine. It is for adding up several specs, and is left out of the JSON."""
 
     def __str__(self) -> str:
         return report(self)

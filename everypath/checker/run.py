@@ -52,7 +52,7 @@ def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
     verdicts = {checked.verdict for checked in properties}
     verdict: Verdict = "fail" if "fail" in verdicts else "incomplete" if "incomplete" in verdicts else "pass"
     search.mark_used()
-    unfired, components = coverage(model)
+    fired, unfired, components = coverage(model)
     if isinstance(search, SoloSearch):
         components = [(spec.parts[0].name, len(search))]
     return Result(
@@ -68,6 +68,7 @@ def _check(spec: Spec, budget: Budget, reduce: bool) -> Result:
         search.reduction,
         cut_short or (findings.overflow.cause if findings.overflow else ""),
         (*(vacuous(spec, findings) if exhaustive else ()), *skipped_asserts(), *slowness(search)),
+        tuple(fired),
     )
 
 

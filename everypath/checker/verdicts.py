@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from everypath.checker.findings import NO_DEADLOCK, NO_FAILURE, NO_TIMELOCK, Findings
 from everypath.checker.model import Model
-from everypath.checker.result import PropertyResult, Result, UnfiredRule
+from everypath.checker.result import PropertyResult, Result, RuleLine
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.spec import Property, Spec
 lazy from everypath.checker import native
@@ -60,8 +60,8 @@ def slowness(search: Search) -> Iterator[str]:
             )
 
 
-def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:
-    """The rules that never fired, and the number of each component's local states."""
+def coverage(model: Model) -> tuple[list[RuleLine], list[RuleLine], list[tuple[str, int]]]:
+    """The rules that fired, the covered ones that did not, and the number of each component's local states."""
     spec = model.spec
     reached: list[set[int]] = [set() for _ in spec.parts] + [{0} for _ in spec.channels]
     traces = set()
@@ -71,22 +71,19 @@ def coverage(model: Model) -> tuple[list[UnfiredRule], list[tuple[str, int]]]:
         traces.update([step.rules for step in used])
     fired = {rule for trace in traces for rule in trace}
     # Machines that one function makes have the same lines: a line has fired if it has in any of them.
-    lines: dict[UnfiredRule, bool] = {}
-    for machine in spec.covered:
+    lines: dict[RuleLine, bool] = {}
+    for machine in spec.machines:
         for rule in machine.rules:
             if rule.kind in ("on", "after", "may"):
-                line = UnfiredRule(machine.name, rule.name, rule.kind, rule.where)
+                line = RuleLine(machine.name, rule.name, rule.kind, rule.where)
                 lines[line] = lines.get(line, False) or id(rule) in fired
     counts = [(component.name, len(locals_)) for component, locals_ in zip(model.components, reached, strict=True)]
-    return [line for line, has_fired in lines.items() if not has_fired], counts
+    covered = {machine.name for machine in spec.covered}
+    unfired = [line for line, has_fired in lines.items() if not has_fired and line.machine in covered]
+    return [line for line, has_fired in lines.items() if has_fired], unfired, counts
 
 
-def unfired_in_all(checked: Sequence[tuple[Spec, Result]]) -> list[UnfiredRule]:
-    """The rules that fired in none of the specs that have their line and cover their machine."""
-    unfired = dict.fromkeys(rule for _, result in checked for rule in result.unfired)
-    for spec, result in checked:
-        lines = {(machine.name, rule.where) for machine in spec.covered for rule in machine.rules}
-        for rule in unfired.keys() - set(result.unfired):
-            if (rule.machine, rule.where) in lines:
-                del unfired[rule]
-    return list(unfired)
+def unfired_in_all(results: Sequence[Result]) -> list[RuleLine]:
+    """The rules that some spec covers, and that fired in none."""
+    fired = {line for result in results for line in result.fired}
+    return list(dict.fromkeys(rule for result in results for rule in result.unfired if rule not in fired))

@@ -52,7 +52,7 @@ def walk(
         tuple(judge(spec, findings, False)),
         tell(walker.model, walker.shortest.explain(finding)) if walker.shortest and finding else None,
         (),
-        tuple(coverage(walker.model)[1]),
+        tuple(coverage(walker.model)[-1]),
         cut_short=cut_short,
     )
 

@@ -81,7 +81,7 @@ def execute(args: argparse.Namespace) -> Exit:
         _write_page(args.html, checked)
     verdicts = Counter(result.verdict for _, result in checked)
     if len(work) > 1 and not args.json:
-        if unfired := unfired_in_all(checked):
+        if unfired := unfired_in_all([result for _, result in checked]):
             print(unfired_text(unfired))
         print(f"{len(work)} checked: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     return Exit.FAILED if verdicts["fail"] else Exit.INCOMPLETE if verdicts["incomplete"] else Exit.OK
@@ -109,7 +109,8 @@ def _titles(work: Sequence[tuple[Job, Spec]]) -> list[str]:
 
 def _json(job: Job, result: Result, saved: Path | None) -> str:
     more = {"target": job.recipe.target, "settings": job.recipe.settings, "seed": job.walks and job.walks.seed}
-    return json.dumps(msgspec.to_builtins(result) | more | {"saved": saved and str(saved)})
+    fields = {name: value for name, value in msgspec.to_builtins(result).items() if name != "fired"}
+    return json.dumps(fields | more | {"saved": saved and str(saved)})
 
 
 def _text(job: Job, title: str, result: Result, saved: Path | None) -> str:
