@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 from everypath.checker.fairness import LIVENESS
 from everypath.checker.limits import Budget, CutShort, Progress
-from everypath.checker.liveness import check_liveness
 from everypath.checker.result import Result, Verdict
 from everypath.checker.search import GraphSearch
 from everypath.checker.solo import SoloSearch
 from everypath.checker.spec import Spec
-from everypath.checker.story import tell
 from everypath.checker.strategy import Strategy
 from everypath.checker.verdicts import coverage, judge, skipped_asserts, slowness, vacuous
+lazy from everypath.checker.liveness import check_liveness
+lazy from everypath.checker.story import tell
 
 
 def check(

@@ -11,9 +11,9 @@ from everypath.checker.fairness import Labels, has_liveness
 from everypath.checker.findings import DEADLOCK, NO_DEADLOCK, Finding, Findings, Run
 from everypath.checker.limits import Budget
 from everypath.checker.model import Blocked, Model, Move, Vector
-from everypath.checker.orbits import concrete, views
-from everypath.checker.symmetry import Symmetry
 from everypath.checker.watches import Reading, watches
+lazy from everypath.checker.orbits import concrete, views
+lazy from everypath.checker.symmetry import Symmetry
 
 
 class Search(ABC):

@@ -10,15 +10,15 @@ from contextlib import suppress
 from everypath.checker.fairness import has_liveness
 from everypath.checker.limits import Budget, CutShort, OutOfTime
 from everypath.checker.model import Model
-from everypath.checker.renaming import guesses
 from everypath.checker.search import PlainSearch, Search
 from everypath.checker.solo import SoloSearch, is_solo
 from everypath.checker.spec import Spec
-from everypath.checker.stubborn import StubbornSearch
-from everypath.checker.symmetry import AsymmetricError, Symmetry
 lazy from everypath.checker import native
 lazy from everypath.checker.compiled import CompiledSearch
 lazy from everypath.checker.native import stop_compiling
+lazy from everypath.checker.renaming import guesses
+lazy from everypath.checker.stubborn import StubbornSearch
+lazy from everypath.checker.symmetry import AsymmetricError, Symmetry
 lazy from everypath.checker.timed import TimedSearch
 
 COMPILE_FROM = 2000

@@ -2,16 +2,15 @@
 
 import argparse
 import json
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+lazy import shlex
 
 import msgspec
 
-from everypath.checker.report import unfired_text
 from everypath.checker.result import Result
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
@@ -23,6 +22,7 @@ from everypath.cli.jobs import Job, Limits, Walks
 from everypath.cli.scheduling import run_jobs
 from everypath.cli.status import StatusLine
 from everypath.runtime.values import replace
+lazy from everypath.checker.report import unfired_text
 lazy from everypath.cli.saver import Saver
 lazy from everypath.render import html_report
 
