@@ -1,4 +1,6 @@
-"""The Codex client beside the official SDK: pip install openai-codex==0.173.0; python benchmarks/client.py [PART...]
+"""The Codex client beside the official SDK: python benchmarks/client.py [PART...]
+
+Install the SDK without its own Codex: pip install pydantic && pip install --no-deps openai-codex==0.180.0
 
 Each figure comes from a new process, and is that process's CPU time on all of its threads, without Codex's. The wire
 load comes from tests/fake_codex.py. Every measurement checks that all of its work arrived.
