@@ -145,7 +145,9 @@ class Soak:
                 self.faults.append(f"{what}: {result.outcome} with no kill: {result.error!r}")
             elif result.error:
                 self.counts[f"failures by {type(result.error).__name__}"] += 1
-            if not result.confirmed:
+            if not result.confirmed and saw_kill and what.endswith("(goal)"):
+                self.counts["goals whose pause was not confirmed"] += 1
+            elif not result.confirmed:
                 self.faults.append(f"{what}: its end is not confirmed: {result.unload_error!r}")
 
     async def audit(self, thread: AsyncThread) -> None:

@@ -14,6 +14,7 @@ from everypath.adapters.codex import (
     DeadlineExceeded,
     ItemCompleted,
     ItemStarted,
+    RequestFailed,
     TextDelta,
     ThreadLocked,
     TurnCompleted,
@@ -326,3 +327,16 @@ async def test_c6_a_goal_that_codex_saved_and_never_confirmed_is_paused(monkeypa
         thread = codex.thread()
         result = await thread.pursue("work").wait()
         assert (result.outcome, result.confirmed, (await thread.goal()).status) == ("failed", True, "paused")
+
+
+async def test_a_new_thread_that_was_never_saved_is_empty_and_a_wrong_id_is_an_error():
+    async with real(say("Done")) as (codex, _):
+        thread = codex.thread()
+        run = thread.run("never sent")
+        while thread.id is None:
+            await asyncio.sleep(0)
+        kill(codex)
+        await run.wait()
+        assert (await thread.goal(), await thread.clear_goal(), len(await thread.history()) <= 1) == (None, None, True)
+        with pytest.raises(RequestFailed, match="not found"):
+            await codex.thread("00000000-0000-7000-8000-000000000000").goal()

@@ -31,8 +31,12 @@ _PHRASES: dict[str, Cause] = {
 }
 
 
+def cause_of(message: str) -> Cause:
+    return next((cause for phrase, cause in _PHRASES.items() if phrase in message), "refused")
+
+
 def classify(method: str, error: RpcError) -> Failure:
-    cause: Cause = next((cause for phrase, cause in _PHRASES.items() if phrase in error.message), "refused")
+    cause = cause_of(error.message)
     if error.code == OVERLOADED:
         cause = "busy"
     elif f"unknown variant `{method}`" in error.message:  # The name of every other method follows.

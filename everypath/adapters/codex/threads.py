@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Unpack
 
+from msgspec import Raw
+
 from everypath.adapters.codex import responses
 from everypath.adapters.codex.directory import Order, ThreadEntry
-from everypath.adapters.codex.errors import CodexError
+from everypath.adapters.codex.errors import CodexError, RequestFailed
 from everypath.adapters.codex.events import Goal
+from everypath.adapters.codex.failures import cause_of
 from everypath.adapters.codex.inputs import Prompt, encode_prompt, frozen_json
 from everypath.adapters.codex.options import Options, merge
 from everypath.adapters.codex.responses import ThreadInfo, TurnSnapshot
@@ -65,23 +68,25 @@ class AsyncThread:
         """Its turns, oldest first."""
         turns: list[TurnSnapshot] = []
         params = self._params(sortDirection="asc", itemsView="full")
-        while True:
-            page = responses.turn_page(await self._codex._ask("thread/turns/list", params))
+        while answer := await self._ask_if_saved("thread/turns/list", params):
+            page = responses.turn_page(answer)
             turns += page.turns
             if page.cursor is None or not page.turns:
-                return turns
+                break
             params["cursor"] = page.cursor
+        return turns
 
     async def subagents(self) -> list[ThreadInfo]:
         """All the threads that descend from it."""
         return await self._codex._list("thread/list", ThreadInfo, {"ancestorThreadId": self._params()["threadId"]})
 
     async def goal(self) -> Goal | None:
-        return responses.goal(await self._codex._ask("thread/goal/get", self._params())) if self.id else None
+        answer = await self._ask_if_saved("thread/goal/get", self._params()) if self.id else None
+        return responses.goal(answer) if answer else None
 
     async def clear_goal(self) -> None:
         """A run that follows the goal ends with its current turn."""
-        await self._codex._ask("thread/goal/clear", self._params())
+        await self._ask_if_saved("thread/goal/clear", self._params())
 
     # Chores. Each but `fork` raises `ThreadBusy` while a run owns the thread.
 
@@ -103,6 +108,15 @@ class AsyncThread:
         twin = AsyncThread(self._codex, engine.directory.entry(forked_from=self.id), self._settings, self._options)
         await twin._chore("fork", "", {})
         return twin
+
+    async def _ask_if_saved(self, method: str, params: dict[str, object]) -> Raw | None:
+        """Codex does not know a new thread whose first run ended before anything was saved. That one is empty."""
+        try:
+            return await self._codex._ask(method, params)
+        except RequestFailed as error:
+            if self._entry.blank and cause_of(str(error)) == "vanished":
+                return None
+            raise
 
     async def _chore(self, task: Task, method: str, params: Mapping[str, object]) -> None:
         order = self._order({})
