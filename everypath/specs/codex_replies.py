@@ -157,11 +157,15 @@ def _look(
 
 def _overtaken(state: Loaded, request: wire.FindTurn) -> Iterator[Move]:
     """The turn ends between the look and its answer."""
-    stored = state.stored
-    if isinstance(state, Running) and not (state.inputs or state.session.asked):
-        after = Idle(replace(stored, turns=(*stored.turns, "completed")), state.session, due=stored.goal == "active")
-        ends = (*status(state, running=False), *tell(state, completed(state, stored.turn, "completed")))
-        yield move(after, Spend("stale history"), *ends, *_look(state, request, here=True))
+    if not isinstance(state, Running) or state.inputs or state.session.asked:
+        return
+    stored = replace(state.stored, turns=(*state.stored.turns, "completed"))
+    ends = (*status(state, running=False), *tell(state, completed(state, state.stored.turn, "completed")))
+    said = (Spend("stale history"), *ends, *_look(state, request, here=True))
+    yield move(Idle(stored, state.session, due=stored.goal == "active"), *said)
+    if stored.goal == "active":
+        reached = wire.GoalChanged(request.child, stored.name, active=False)
+        yield move(Idle(replace(stored, goal="complete"), state.session), reached, *said)
 
 
 def _start(state: Loaded, request: wire.StartTurn) -> Iterator[Move]:

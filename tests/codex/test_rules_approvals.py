@@ -127,7 +127,7 @@ async def test_a9_a_request_during_the_handshake_is_declined():
         peer.on["initialize"] = lambda request: Turn(peer, "old").ask()
         codex.thread("old").run("hi")
         await settle()
-        assert peer.decisions() == [(0, "decline")]
+        assert (peer.decisions(), peer.calls("thread/read")) == ([(0, "decline")], [])
 
 
 async def test_a11_a_decision_that_was_not_offered_is_refused_and_the_card_stays():

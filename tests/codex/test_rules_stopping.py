@@ -120,6 +120,17 @@ async def test_s5_a_steer_that_meets_the_end_of_its_turn_becomes_the_next_run_on
         assert peer.calls("thread/resume")[0].params["sandbox"] == "workspace-write"
 
 
+async def test_s5_a_steer_that_is_refused_after_a_stop_starts_no_run():
+    async with stand_in() as (codex, peer):
+        run, _ = await started(codex, peer)
+        peer.on["turn/steer"] = ignore
+        receipt = run.steer("late")
+        await settle()
+        run.cancel()
+        peer.refusal("no active turn to steer")(peer.calls("turn/steer")[0])
+        assert (await receipt.own_run(), await receipt, inputs(peer)) == (None, "not delivered", [["hi"]])
+
+
 async def test_s5_a_steer_that_is_aimed_at_a_replaced_turn_goes_to_the_newer_one():
     def replace_turn(request):
         del peer.on["turn/steer"]
@@ -235,6 +246,16 @@ async def test_l1_o3_a_child_that_serves_other_runs_is_spared_and_the_thread_sta
         assert await behind.receipt == "delivered"
         assert peer.calls("thread/resume")[0].child.pid == 1
         peer.on.clear()
+
+
+async def test_l1_l6_the_subagents_of_a_run_whose_child_is_spared_are_still_stopped():
+    async with stand_in() as (codex, peer):
+        (run, stuck), _ = await started(codex, peer), await started(codex, peer)
+        kid = peer.spawn(stuck.thread)
+        peer.on["turn/interrupt"] = lambda request: request.thread == stuck.thread or peer.serve(request)
+        assert not (await run.stop()).confirmed
+        await settle()
+        assert (stuck.status, kid.status) == ("inProgress", "interrupted")
 
 
 async def test_l1_a_caller_who_insists_ends_the_child_for_all():

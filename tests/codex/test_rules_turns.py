@@ -492,3 +492,12 @@ async def test_c10_between_two_turns_a_goal_reconnects_twice_in_a_row(crashes):
         else:
             assert (type((await run.wait()).error), len(peer.children)) == (ConnectionLost, 4)
             assert (await codex.thread(turn.thread).goal()).status == "paused"  # by the fourth
+
+
+async def test_r10_a_turn_that_is_announced_is_read_although_its_start_is_never_answered():
+    async with stand_in() as (codex, peer):
+        peer.on["turn/start"] = lambda request: Turn(peer, request.thread).announce()
+        run, turn = await started(codex, peer)
+        await asyncio.sleep(600)
+        turn.finish("slow")
+        assert (await run).text == "slow"
