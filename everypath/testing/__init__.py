@@ -2,11 +2,25 @@
 
 from everypath.testing.model import ScriptedModel
 from everypath.testing.model_request import ModelRequest
+from everypath.testing.random_runs import stateful
 from everypath.testing.replies import Reply, call, fail, hang, patch, say, shell, together
 
-# These bring the checker, and `stateful` Hypothesis, which a plain install does not have.
-lazy from everypath.testing.failure import SpecFailure as SpecFailure
-lazy from everypath.testing.hypothesis_bridge import stateful as stateful
-lazy from everypath.testing.recordings import conform_recording as conform_recording
+# These bring the checker.
+lazy from everypath.testing.failure import SpecFailure
+lazy from everypath.testing.recordings import conform_recording
 
-__all__ = ["ModelRequest", "Reply", "ScriptedModel", "call", "fail", "hang", "patch", "say", "shell", "together"]
+__all__ = [
+    "ModelRequest",
+    "Reply",
+    "ScriptedModel",
+    "SpecFailure",
+    "call",
+    "conform_recording",
+    "fail",
+    "hang",
+    "patch",
+    "say",
+    "shell",
+    "stateful",
+    "together",
+]

@@ -1,6 +1,6 @@
 """Any spec as a Hypothesis state machine."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -27,11 +27,7 @@ type Maker = Callable[..., Spec | Iterable[Spec]]
 _MODELS_KEPT = 16
 
 
-def stateful(spec: Spec | Maker, /, **arguments: Any) -> type[SpecMachine]:
-    """A `RuleBasedStateMachine` that makes the spec's moves in orders that Hypothesis picks, and checks each state.
-
-    Give a spec, or a function that makes some. Each of its `arguments` is a value, or a strategy to draw one from.
-    """
+def state_machine(spec: Spec | Maker, arguments: Mapping[str, Any]) -> type[SpecMachine]:
     if isinstance(spec, Spec) and arguments:
         raise DefinitionError(f"the spec {spec.name!r} is made already; give its function, to pass it arguments")
     if not (isinstance(spec, Spec) or callable(spec)):
