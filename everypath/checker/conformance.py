@@ -2,15 +2,15 @@
 
 import inspect
 import os
-from annotationlib import Format, ForwardRef
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cache
-from typing import Any, Literal, cast, get_args, get_type_hints
+from typing import Any, Literal, cast
 
 from everypath.checker.following import Belief, Follower
 from everypath.checker.spec import Spec
+from everypath.runtime import hints
 from everypath.runtime.errors import DefinitionError, EverypathError
 from everypath.runtime.formats import FormatError
 from everypath.runtime.rules import Classes, classes
@@ -108,14 +108,7 @@ def conforming(events: int) -> Conformance:
 
 
 def _annotated(read: Callable[..., object]) -> tuple[type[Event], ...]:
-    def mentioned(annotation: Any) -> Iterator[type[Event]]:
-        annotation = getattr(annotation, "__value__", annotation)  # A `type` statement's.
-        if isinstance(annotation, ForwardRef):  # To leave it out would change what is compared.
-            raise DefinitionError(f"the result of `read` names {annotation.__forward_arg__}, which is not defined")
-        if isinstance(annotation, type) and issubclass(annotation, Event):
-            yield annotation
-        for argument in get_args(annotation):
-            yield from mentioned(argument)
-
-    hints = get_type_hints(read, format=Format.FORWARDREF) if inspect.isfunction(read) or inspect.ismethod(read) else {}
-    return tuple(mentioned(hints.get("return"))) or (Event,)
+    result = hints.annotations(read).get("return") if inspect.isfunction(read) or inspect.ismethod(read) else None
+    if name := hints.undefined(result, read):  # To leave it out would change what is compared.
+        raise DefinitionError(f"the result of `read` names {name}, which is not defined")
+    return tuple(cls for cls in hints.mentioned(result, read) if issubclass(cls, Event)) or (Event,)

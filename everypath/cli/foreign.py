@@ -13,6 +13,7 @@ from everypath.adapters.transitions.outline import Outline
 from everypath.adapters.transitions.runner import Options
 from everypath.checker.spec import Spec
 from everypath.checker.values import printable
+from everypath.runtime import hints
 
 
 def with_specs(module: ModuleType, values: Mapping[str, object], *, drawing: bool) -> dict[str, object]:
@@ -47,12 +48,10 @@ def _maker(module: ModuleType, name: str, value: Any, drawing: bool) -> Callable
 
     if is_maker:  # so that --set reaches its parameters
         vars(make)["__signature__"] = inspect.signature(value, annotation_format=Format.FORWARDREF)
-        hints = inspect.get_annotations(
-            value if inspect.isfunction(value) else value.__init__, format=Format.FORWARDREF
-        )
-        simple = {kind.__name__: kind for kind in (int, float, bool, str)}
-        named = {key: simple.get(getattr(hint, "__name__", str(hint))) for key, hint in hints.items()}
-        make.__annotations__ = {key: kind for key, kind in named.items() if kind} | {"return": list[Spec]}
+        function = value if inspect.isfunction(value) else value.__init__
+        kinds = {key: hints.meaning(hint, function) for key, hint in hints.annotations(function).items()}
+        simple = {key: kind for key, kind in kinds.items() if kind in (int, float, bool, str)}
+        make.__annotations__ = simple | {"return": list[Spec]}
     return make
 
 

@@ -2,15 +2,14 @@
 
 import argparse
 import inspect
-import re
 import sys
 import traceback
-from annotationlib import Format, ForwardRef
+from annotationlib import Format
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 
@@ -19,6 +18,7 @@ from everypath.checker.values import printable
 from everypath.cli import project
 from everypath.cli.exits import UsageError
 from everypath.cli.importing import import_place
+from everypath.runtime import hints
 from everypath.runtime.errors import DefinitionError
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import System
@@ -180,11 +180,11 @@ def makes(value: object, kind: type[Any]) -> bool:
     """Whether it is one, or a function that is annotated to return one or several."""
     if not inspect.isfunction(value):
         return isinstance(value, kind)
-    returns = inspect.get_annotations(value, format=Format.FORWARDREF).get("return")
-    if any(isinstance(part, str | ForwardRef) for part in (returns, *get_args(returns))):
-        returns = inspect.get_annotations(value, format=Format.STRING)["return"]
-        return bool(re.fullmatch(rf"([\w.]+\[)?(\w+\.)*{kind.__name__}(, \.\.\.)?\]?", returns.strip("'\"")))
-    return returns is kind or kind in get_args(returns)
+    returns = hints.annotations(value).get("return")
+    return any(
+        part is kind or (isinstance(part, hints.Unknown) and part.__name__ == kind.__name__)
+        for part in (hints.meaning(returns, value), *hints.arguments(returns, value))
+    )
 
 
 def _settings(sources: Sequence[Source], assignments: Iterable[str]) -> dict[str, list[str]]:
@@ -232,6 +232,9 @@ def call(source: Source, settings: Mapping[str, str], kinds: tuple[type[Any], ..
         for name, parameter in _parameters(source).items():
             if name in settings:
                 fallback = str if parameter.default in (None, parameter.empty) else type(parameter.default)
+                kind = hints.annotations(source.value).get(name, fallback)
+                if missing := hints.undefined(kind, source.value):
+                    raise UsageError(printable(f"--set {name}: its annotation names {missing}, which is not defined"))
                 kind = get_type_hints(source.value, format=Format.FORWARDREF).get(name, fallback)
                 arguments[name] = _convert(name, settings[name], kind)
             elif parameter.default is parameter.empty:

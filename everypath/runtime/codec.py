@@ -6,18 +6,18 @@ Tuples are arrays. Whatever else JSON lacks is an object whose "$" says what it 
 import dataclasses
 import math
 import sys
-from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 from uuid import UUID
 
 import msgspec
 
+from everypath.runtime import hints
 from everypath.runtime.formats import FormatError
 from everypath.runtime.machine import Machine
 from everypath.runtime.secret import Secret
@@ -204,23 +204,18 @@ def _descendants(cls: type[Any]) -> Iterator[type[Any]]:
 
 def _declared(machines: Iterable[Machine]) -> list[type[Any]]:
     """In an order that follows the declarations, so that it is the same in every process."""
-    waiting: list[Any] = []
+    waiting: list[type[Any]] = []
     for machine in machines:
         events = (*machine.table.events, *(event for rule in machine.rules for event in rule.emits))
         waiting += [*machine.table.states, *events]
     found: dict[type[Any], None] = {}
-    aliases = set()
-    for hint in waiting:
-        if not isinstance(hint, type):
-            waiting += filter(None, (get_origin(hint), *get_args(hint)))
-            if hasattr(hint, "__value__") and id(hint) not in aliases:
-                aliases.add(id(hint))
-                waiting.append(hint.__value__)
-        elif hint not in found and (issubclass(hint, Enum) or _fields(hint) is not None):
-            found[hint] = None
-            # An annotation that only a type checker can resolve names nothing that is loaded.
-            with suppress(TypeError):
-                waiting += get_type_hints(hint, format=Format.FORWARDREF).values()
-            if hint.__module__ != Value.__module__:
-                waiting += hint.__subclasses__()
+    for cls in waiting:
+        if cls not in found and (issubclass(cls, Enum) or _fields(cls) is not None):
+            found[cls] = None
+            for base in reversed(cls.__mro__):
+                with suppress(TypeError):  # Nothing else need evaluate an annotation such as `"Node" | None`.
+                    for hint in hints.annotations(base).values():
+                        waiting += hints.mentioned(hint, base)
+            if cls.__module__ != Value.__module__:
+                waiting += cls.__subclasses__()
     return list(found)

@@ -60,7 +60,11 @@ def caller() -> tuple[str, Mapping[str, Any]]:
 def classes[T](given: Any, root: type[T], what: str) -> tuple[type[T], ...]:
     """The members of a union or tuple, each of which must derive from `root`."""
     if isinstance(given, TypeAliasType):
-        return classes(given.__value__, root, what)
+        return classes(_value(given, what), root, what)
+    if isinstance(origin := get_origin(given), TypeAliasType):
+        return classes(_applied(origin, get_args(given), what), root, what)
+    if isinstance(origin, type) and issubclass(origin, root):  # A generic class.
+        given = origin
     if isinstance(given, UnionType):
         given = get_args(given)
     if isinstance(given, tuple):
@@ -105,7 +109,7 @@ def read_handler(kind: Kind, handler: Callable[..., Any], machine: str, where: s
         # Not the globals themselves, or `typing` would reuse what a name meant in another module.
         hints = get_type_hints(handler, localns=MappingProxyType(scope))
     except NameError as error:
-        raise DefinitionError(f"{about}: {error}; define it first, in this scope or in the module's") from None
+        raise _undefined(about, error) from None
     except (TypeError, AttributeError, SyntaxError) as error:
         raise DefinitionError(f"{about}: its annotations cannot be read: {error}") from None
     parameters = list(inspect.signature(handler).parameters)
@@ -153,16 +157,44 @@ def _is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
-def _mentioned(annotation: Any, about: str, bound: tuple[object, ...] = ()) -> Iterator[type[Any]]:
-    """The states and events in an annotation, through any nesting of aliases, unions, tuples and iterators."""
+def _undefined(about: str, error: NameError) -> DefinitionError:
+    return DefinitionError(
+        f"{about}: {error}; define it first, in this scope or in the module's, and not under TYPE_CHECKING"
+    )
+
+
+def _value(alias: TypeAliasType, about: str) -> Any:
+    try:
+        return alias.__value__
+    except NameError as error:
+        raise _undefined(f"{about}: the alias {alias.__name__}", error) from None
+
+
+def _applied(alias: TypeAliasType, arguments: tuple[Any, ...], about: str) -> Any:
+    """The value of a generic alias, with `arguments` in place of its parameters."""
+    value, given = _value(alias, about), dict(zip(alias.__type_params__, arguments, strict=False))
+    if parameters := getattr(value, "__parameters__", ()):
+        return value[tuple(given.get(parameter, parameter) for parameter in parameters)]
+    return given.get(value, value)
+
+
+def _mentioned(annotation: Any, about: str, within: tuple[object, ...] = ()) -> Iterator[type[Any]]:
+    """The states and events in an annotation, through any nesting of aliases, unions, tuples and iterators.
+
+    `within` holds the aliases that are being read, which may name themselves, and their parameters.
+    """
+    if annotation in (None, NoneType, ..., *within):
+        return
     if isinstance(annotation, TypeAliasType):
-        yield from _mentioned(annotation.__value__, about)
-    elif origin := get_origin(annotation):
+        yield from _mentioned(_value(annotation, about), about, (*within, annotation))
+    elif isinstance(origin := get_origin(annotation), type) and issubclass(origin, State | Event):
+        yield origin  # Its arguments are the types of its fields.
+    elif origin:
         for argument in get_args(annotation):
-            yield from _mentioned(argument, about, bound)
+            yield from _mentioned(argument, about, within)
         if isinstance(origin, TypeAliasType):
-            yield from _mentioned(origin.__value__, about, origin.__type_params__)
+            yield from _mentioned(origin, about, (*within, *origin.__type_params__))
     elif isinstance(annotation, type) and issubclass(annotation, State | Event):
         yield annotation
-    elif annotation not in (None, NoneType, ..., *bound):
+    else:
         raise DefinitionError(f"{about}: {annotation!r} in its result is neither a State nor an Event")

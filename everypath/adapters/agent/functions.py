@@ -9,6 +9,7 @@ import msgspec
 
 from everypath.adapters.agent.errors import INVALID_ARGUMENTS, UNKNOWN_TOOL, Refusal
 from everypath.adapters.agent.protocols import Tool
+from everypath.runtime import hints
 
 
 class Functions:
@@ -45,9 +46,15 @@ class Functions:
                 f"the {self._kind} {function.__name__} must be a plain `def` that takes the document, "
                 "and then named arguments"
             )
-        hints = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
+        for p in parameters[1:]:
+            if missing := hints.undefined(p.annotation, function):
+                raise TypeError(
+                    f"the {self._kind} {function.__name__}: the annotation of {p.name} names {missing}, "
+                    "which is not defined"
+                )
+        kinds = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
         fields = [
-            (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
+            (p.name, kinds.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
             for p in parameters[1:]
         ]
         return msgspec.defstruct(f"{function.__name__}_arguments", fields, kw_only=True, forbid_unknown_fields=True)

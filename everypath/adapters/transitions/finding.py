@@ -11,6 +11,7 @@ import transitions
 
 from everypath.adapters.transitions import objects
 from everypath.adapters.transitions.objects import is_a
+from everypath.runtime import hints
 from everypath.runtime.errors import DefinitionError
 
 
@@ -70,7 +71,7 @@ def makes_machine(value: object) -> bool:
         return any(_builds(function, classes) for function in functions)
     if not inspect.isfunction(value):
         return False
-    return _is_machine_class(inspect.get_annotations(value, format=Format.FORWARDREF).get("return"), value)
+    return _is_machine_class(hints.meaning(hints.annotations(value).get("return"), value), value)
 
 
 def _unwrapped(model: Any) -> Any:

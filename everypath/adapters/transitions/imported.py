@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property, partial
@@ -20,6 +19,7 @@ from everypath.adapters.transitions.runner import MAX_VALUES, Emit, Ending, Opti
 from everypath.adapters.transitions.states import TIMEOUTS
 from everypath.checker.components import ForeignMachine
 from everypath.checker.values import fields
+from everypath.runtime import hints
 from everypath.runtime.dispatcher import Step
 from everypath.runtime.edges import Edge, Result
 from everypath.runtime.errors import DefinitionError, RefusedError
@@ -28,7 +28,7 @@ from everypath.runtime.rules import Kind, Rule, caller, classes
 from everypath.runtime.table import Table
 from everypath.runtime.values import Effect, Event, State
 
-Given = Sequence[Arguments] | Callable[[Any], Arguments]
+type Given = Sequence[Arguments] | Callable[[Any], Arguments]
 
 
 def from_transitions(
@@ -357,7 +357,7 @@ def _starts_in(arrow: Arrow, node: Node) -> bool:
 
 def _kinds(emit: Emit | None) -> tuple[type[Event], ...]:
     """The classes of event that an entry of `emits` is known to give."""
-    gives = inspect.get_annotations(emit, format=Format.FORWARDREF).get("return") if inspect.isfunction(emit) else emit
+    gives = hints.meaning(hints.annotations(emit).get("return"), emit) if inspect.isfunction(emit) else emit
     kind = gives if isinstance(gives, type) else type(gives)
     return (kind,) if issubclass(kind, Event) else ()
 
