@@ -21,7 +21,7 @@ lazy from everypath.adapters.private_files import StrPath, replace_file
 lazy from everypath.adapters.recording import recording
 lazy from everypath.runtime import formats, saving
 
-Perform = Callable[[Any], Event | Awaitable[Event | None] | None]
+type Perform = Callable[[Any], Event | Awaitable[Event | None] | None]
 
 
 class Driver:

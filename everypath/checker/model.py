@@ -211,7 +211,7 @@ class Model:
             for value in (component.value(outcome.after), *map(self.events.values.__getitem__, outcome.emitted)):
                 if (part := mutable_part(value)) is not None:
                     cause = f"{component.name} holds or sends a {type(part).__name__}, which can be changed in place"
-                    fault = Fault(f"{cause}; use tuples, frozensets and Values")
+                    fault = Fault(f"{cause}; use tuples, frozensets, frozendicts and Values")
                     return Outcome(local, action=outcome.action, fault=fault)
         again = component.outcomes(local, port.message)
         if list(map(_essence, again)) == list(map(_essence, outcomes)):

@@ -27,7 +27,7 @@ class Numbering[T: Hashable]:
         try:
             found = self.first.setdefault(value, fresh)
         except TypeError as error:
-            raise TypeError(f"{show(value)} holds an {error}; use tuples, frozensets and Values") from None
+            raise TypeError(f"{show(value)} holds an {error}; use tuples, frozensets, frozendicts and Values") from None
         if found != fresh:
             if identical(self.values[found], value):
                 return found

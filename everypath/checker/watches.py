@@ -11,7 +11,7 @@ from everypath.checker.spec import Property
 
 _RERUN_FIRST, _RERUN_EVERY = 8, 37
 
-Reading = tuple[tuple[bool, bool] | Fault, ...]
+type Reading = tuple[tuple[bool, bool] | Fault, ...]
 """For each property of a watch: whether its test holds and whether its trigger does, or how one of them failed."""
 
 

@@ -11,7 +11,7 @@ from struct import Struct
 UNBOUNDED = 2**62
 """So far past any duration that it stays past them all when a few are subtracted."""
 
-Limits = tuple[tuple[int, int], ...]
+type Limits = tuple[tuple[int, int], ...]
 """For each clock, the most that anything waits for it to reach, and the most that it may reach."""
 
 

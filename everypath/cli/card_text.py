@@ -15,7 +15,7 @@ from everypath.adapters.codex import (
 from everypath.checker.values import printable
 from everypath.cli.screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
-Line = tuple[str, str]
+type Line = tuple[str, str]
 """Text and its style."""
 
 _SIGNS = {"add": "+", "delete": "-"}

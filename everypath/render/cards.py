@@ -12,7 +12,7 @@ from everypath.render.picture import Picture, statechart
 from everypath.runtime.machine import Machine
 from everypath.runtime.system import Member, Wired
 
-Change = tuple[str, int, str, str, bool]
+type Change = tuple[str, int, str, str, bool]
 """An instance, the place of its card, its state's box and value, and whether it is absent from then on."""
 
 

@@ -11,7 +11,7 @@ class Markup(str):
     __slots__ = ()
 
 
-type Content = str | Iterable["Content"]
+type Content = str | Iterable[Content]
 
 
 def tag(name: str, *content: Content, **attributes: str) -> Markup:

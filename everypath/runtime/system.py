@@ -10,7 +10,7 @@ from everypath.runtime.notebook import Pictured
 from everypath.runtime.rules import Classes, Rule, caller, classes, read_handler
 from everypath.runtime.values import Delay, Event, State, Value, replace
 
-Address = tuple[tuple[str, Hashable], ...]
+type Address = tuple[tuple[str, Hashable], ...]
 
 
 class Member(Value):

@@ -14,7 +14,7 @@ from everypath.testing.model_request import ModelRequest
 from everypath.testing.model_server import HOST, ModelServer
 from everypath.testing.replies import Reply, fail
 
-Entry = Reply | Callable[[ModelRequest], Reply]
+type Entry = Reply | Callable[[ModelRequest], Reply]
 
 
 class ScriptedModel:

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 FOREVER = float("inf")
 
-Step = dict[str, Any] | float
+type Step = dict[str, Any] | float
 """An event to stream, or seconds to wait."""
 
 

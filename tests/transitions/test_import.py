@@ -275,6 +275,7 @@ def test_inputs_take_each_value():
     assert states(approved=[False, True], pressure=[9, 1]) == {"shut", "open"}
     assert states(approved=[False, True], pressure=[9, 5]) == {"shut"}
     assert states(approved=[True], is_safe=[False, True]) == {"shut", "open"}
+    assert states(approved=[frozendict(by="ada"), True], pressure=[1]) == {"shut", "open"}
 
 
 def test_a_counter_without_a_bound_cuts_the_search_short():

@@ -36,7 +36,7 @@ LATER: Literal[_Later.LATER] = _Later.LATER
 """A handler's way to leave its card open, for an answer from elsewhere."""
 
 type Verdict = Answer | Literal[_Later.LATER] | None
-type Handler = Callable[["Card"], Verdict | Awaitable[Verdict]]
+type Handler = Callable[[Card], Verdict | Awaitable[Verdict]]
 
 
 class Card:

@@ -10,7 +10,7 @@ from everypath.adapters.transitions import objects
 from everypath.adapters.transitions.objects import is_a, name_of
 from everypath.adapters.transitions.outline import Outline
 
-Arguments = Mapping[str, object] | tuple[object, ...]
+type Arguments = Mapping[str, object] | tuple[object, ...]
 """Keyword or positional arguments."""
 
 _STORES = {"STORE_ATTR", "DELETE_ATTR", "STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF"}

@@ -20,7 +20,7 @@ class Cancellable(Protocol):
     def cancel(self) -> object: ...
 
 
-CallLater = Callable[[float, Callable[[], object]], Cancellable]
+type CallLater = Callable[[float, Callable[[], object]], Cancellable]
 
 
 def _in_a_thread(seconds: float, function: Callable[[], object]) -> Cancellable:

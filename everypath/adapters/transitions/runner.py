@@ -22,7 +22,7 @@ from everypath.runtime.errors import DefinitionError
 from everypath.runtime.values import Event, State
 lazy from everypath.adapters.transitions.awaiting import finish
 
-Emit = Event | Callable[[Any], Event | None]
+type Emit = Event | Callable[[Any], Event | None]
 
 MAX_VALUES = 1000
 _TAKEN = "everypath: a transition is taken"
@@ -222,7 +222,7 @@ class Runner:
             function = partial(self._emit, self._options.emits[name])
         elif name in self._options.inputs:
             values = list(self._options.inputs[name])
-            if not values or not all(is_a(value, (*objects.PLAIN, tuple, frozenset)) for value in values):
+            if not values or not all(is_a(value, (*objects.PLAIN, tuple, frozenset, frozendict)) for value in values):
                 raise DefinitionError(f"{about}: give the input {name!r} one or more values that cannot change")
             pick = partial(self._choices.pick if is_called else self._choices.pick_once, name, values)
             function = partial(self._answer, pick)

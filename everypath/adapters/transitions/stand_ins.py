@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 from everypath.adapters.transitions.objects import CaptureError
 
-Refuse = Callable[[str], NoReturn]
-Patch = tuple[Any, str, object]
+type Refuse = Callable[[str], NoReturn]
+type Patch = tuple[Any, str, object]
 """A class or a dict, a name in it, and the value to put there."""
 
 MAX_WAYS = 10_000
