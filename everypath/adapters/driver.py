@@ -60,7 +60,7 @@ class Driver:
         """Each with the time at which it is due."""
         self._tasks: set[asyncio.Future[Event | None]] = set()
         self._moved = asyncio.Event()
-        self._used = self._open = self._busy = self._watched = self._cancelled_host = False
+        self._used = self._open = self._busy = self._cancelled_host = False
         self._failure: BaseException | None = None
         self._host: asyncio.Task[Any] | None = None
 
@@ -98,7 +98,6 @@ class Driver:
         """Return once `condition()` holds. It is tried now and whenever the system has moved."""
         while not condition():
             self._check_open()
-            self._watched = True
             await self._moved.wait()
 
     def __enter__(self) -> Self:
@@ -273,10 +272,8 @@ class Driver:
         self._wake()
 
     def _wake(self) -> None:
-        if self._watched:
-            self._watched = False
-            self._moved.set()
-            self._moved.clear()
+        self._moved.set()
+        self._moved.clear()
 
     def _check_open(self) -> None:
         if not self._open:

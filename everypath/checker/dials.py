@@ -45,7 +45,7 @@ class Dial:
     def kept(self, move: Move, after: Dial) -> tuple[int, ...]:
         """For each clock that runs after a move, its number before, or 0 if it starts then."""
         offsets = self.offsets
-        numbers: list[Sequence[int]] = list(map(range, offsets, offsets[1:], strict=False))
+        numbers: list[Sequence[int]] = list(map(range, offsets, offsets[1:]))  # noqa: B912
         for step in move.steps:
             before = numbers[step.port.component]
             numbers[step.port.component] = [0 if position < 0 else before[position] for position in step.kept]
@@ -68,7 +68,7 @@ class Dials:
         self._jumps: dict[Hashable, Jump] = {}
 
     def of(self, vector: Vector, owed: tuple[Promise, ...]) -> Dial:
-        key = (*map(call, self._shapes, vector, strict=False), owed)
+        key = (*map(call, self._shapes, vector), owed)  # noqa: B912
         if (dial := self._dials.get(key)) is None:
             groups = [component.clocks(local) for component, local in zip(self._components, vector, strict=True)]
             clocks = [clock for group in groups for clock in group] + [promise.clock for promise in owed]

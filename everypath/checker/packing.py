@@ -51,7 +51,7 @@ class Layout:
         return memoryview(bytearray().join([code.to_bytes(size, "little") for code in codes])).cast("q")
 
     def pack(self, states: Iterable[Vector]) -> memoryview:
-        return self.words([sum(map(list.__getitem__, self.codes, state, strict=False)) for state in states])
+        return self.words([sum(map(list.__getitem__, self.codes, state)) for state in states])  # noqa: B912
 
     def unpack(self, words: memoryview, rows: Sequence[int]) -> list[Vector]:
         vectors = array("i", [0]) * (len(rows) * len(self.codes))

@@ -15,7 +15,6 @@ from everypath.checker.solo import SoloSearch, is_solo
 from everypath.checker.spec import Spec
 lazy from everypath.checker import native
 lazy from everypath.checker.compiled import CompiledSearch
-lazy from everypath.checker.native import stop_compiling
 lazy from everypath.checker.renaming import guesses
 lazy from everypath.checker.stubborn import StubbornSearch
 lazy from everypath.checker.symmetry import AsymmetricError, Symmetry
@@ -58,7 +57,7 @@ class Strategy:
         try:
             self._take_turns()
         except KeyboardInterrupt:
-            stop_compiling()
+            native.stop_compiling()
             raise
 
     def _take_turns(self) -> None:

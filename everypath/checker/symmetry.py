@@ -87,7 +87,7 @@ class Symmetry:
 
     def rows_of(self, state: Vector) -> list[int]:
         try:
-            return list(map(list.__getitem__, self.rows, state, strict=False))
+            return list(map(list.__getitem__, self.rows, state))  # noqa: B912
         except IndexError:
             self.close()
             return self.rows_of(state)

@@ -6,7 +6,7 @@ from enum import Enum
 from types import ModuleType
 from typing import Any
 
-from msgspec import Struct
+from msgspec import NODEFAULT, Struct
 from msgspec.structs import astuple
 
 _ATOMS = frozenset({int, str, bool, bytes, type(None)})
@@ -51,6 +51,12 @@ def fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
+def defaults(struct: Any) -> dict[str, Any]:
+    """Those of a `Value` class's fields that have one, by name."""
+    pairs = zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False)
+    return {name: default for name, default in pairs if default is not NODEFAULT}
+
+
 def show(value: object, depth: int = 0) -> str:
     """Like `repr`, but shorter, and the same on every run."""
     if depth > _DEEPEST_SHOWN:
@@ -59,9 +65,7 @@ def show(value: object, depth: int = 0) -> str:
         return f"{type(value).__name__}.{value.name}"
     if (record := fields(value)) is not None:
         if depth and isinstance(value, Struct):  # Or a story would spell out every nested default on every line.
-            for name, default in zip(
-                reversed(value.__struct_fields__), reversed(value.__struct_defaults__), strict=False
-            ):
+            for name, default in defaults(type(value)).items():
                 if identical(record[name], default):
                     del record[name]
         inside = ", ".join(f"{name}={show(item, depth + 1)}" for name, item in record.items())

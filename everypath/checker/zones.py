@@ -51,7 +51,7 @@ class Space:
         """Let time pass for as long as every clock allows, and then extrapolate."""
         size, highs = self.size, self._highs
         starts = range(size + 1, size * size, size)
-        matrix[size::size] = [min(map(add, matrix[start : start + size - 1], highs, strict=False)) for start in starts]
+        matrix[size::size] = [min(map(add, matrix[start : start + size - 1], highs)) for start in starts]  # noqa: B912
         if self._loose:
             self._extrapolate(matrix)
         raw = self._layout.pack(*matrix)

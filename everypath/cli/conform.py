@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> Exit:
-    judge = _own(args) if args.spec or args.read or args.set else _codex()
+    judge = _own(args) if args.spec or args.read or args.set else conform_recording
     exits = set()
     for file in args.files:
         try:
@@ -44,10 +44,6 @@ def execute(args: argparse.Namespace) -> Exit:
         print(json.dumps(fields) if args.json else printable(f"{file}: {found}"), flush=True)
         exits.add(_EXITS[found.verdict])
     return next(code for code in (Exit.USAGE, Exit.FAILED, Exit.INCOMPLETE, Exit.OK) if code in exits)
-
-
-def _codex() -> Callable[[Path], Conformance]:
-    return conform_recording
 
 
 def _own(args: argparse.Namespace) -> Callable[[Path], Conformance]:

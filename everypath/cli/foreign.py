@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
@@ -47,7 +46,7 @@ def _maker(module: ModuleType, name: str, value: Any, drawing: bool) -> Callable
         return [_alone(machine) for machine in _import(pairs, name, f"{module.__file__}:{_line(value)}", drawing)]
 
     if is_maker:  # so that --set reaches its parameters
-        vars(make)["__signature__"] = inspect.signature(value, annotation_format=Format.FORWARDREF)
+        vars(make)["__signature__"] = hints.signature(value)
         function = value if inspect.isfunction(value) else value.__init__
         kinds = {key: hints.meaning(hint, function) for key, hint in hints.annotations(function).items()}
         simple = {key: kind for key, kind in kinds.items() if kind in (int, float, bool, str)}

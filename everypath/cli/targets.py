@@ -216,7 +216,7 @@ def build(sources: Sequence[Source], assignments: Iterable[str]) -> list[tuple[R
 def _parameters(source: Source) -> Mapping[str, inspect.Parameter]:
     if not inspect.isfunction(source.value):
         return {}
-    parameters = inspect.signature(source.value, annotation_format=Format.FORWARDREF).parameters
+    parameters = hints.signature(source.value).parameters
     return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 

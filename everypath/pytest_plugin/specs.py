@@ -1,8 +1,6 @@
 """Specs as tests."""
 
-import inspect
 import os
-from annotationlib import Format
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +9,7 @@ import pytest
 from everypath.checker.run import check
 from everypath.checker.spec import Spec
 from everypath.cli.targets import makes
+from everypath.runtime import hints
 from everypath.testing.failure import SpecFailure, failure, target_of
 
 
@@ -30,7 +29,7 @@ def collect(module: pytest.Module, name: str, value: Any) -> pytest.Item | None:
     if module.istestfunction(value, name) or value.__module__ != module.obj.__name__:
         return None
     try:
-        inspect.signature(value, annotation_format=Format.FORWARDREF).bind()
+        hints.signature(value).bind()
     except TypeError:
         return None
     return _Named.from_parent(module, name=name, callobj=value)

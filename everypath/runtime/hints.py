@@ -28,6 +28,10 @@ def annotations(owner: Any) -> dict[str, Any]:
     return get_annotations(owner, format=Format.FORWARDREF)
 
 
+def signature(function: Any) -> inspect.Signature:
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def meaning(hint: Any, owner: Any) -> Any:
     """What one of `owner`'s annotations stands for. Its arguments stay as they were written."""
     return _opened(hint, owner, {})[0]

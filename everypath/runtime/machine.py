@@ -200,16 +200,15 @@ class Machine(Pictured):
     def timer_changes(self, edge: Edge, before: State, after: State) -> list[tuple[Edge, bool]]:
         """The timers that taking `edge` cancels (false), then those that it starts or restarts (true)."""
         timers = self.table.timers
-        old, new = timers[type(before)], timers[type(after)]
-        if not (old or new):
+        if not (timers[type(before)] or timers[type(after)]):
             return []
-        ran = {timer.timer: timer for timer in _enabled(old, before)} if old else {}
+        ran = {timer.timer: timer for timer in self.timers(before)}
         started = []
-        for timer in _enabled(new, after) if new else ():
-            same = ran.pop(timer.timer, None)
-            if same is None or same is edge or edge.leaves(timer.scope, type(after)):
+        for timer in self.timers(after):
+            old = ran.pop(timer.timer, None)
+            if old is None or old is edge or edge.leaves(timer.scope, type(after)):
                 started.append((timer, True))
-        return [(timer, False) for timer in ran.values()] + started if ran else started
+        return [(timer, False) for timer in ran.values()] + started
 
     def acts(self, state: State) -> list[Edge]:
         """What an environment may do by itself in this state."""

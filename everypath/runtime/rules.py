@@ -3,12 +3,12 @@
 import inspect
 import math
 import sys
-from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, NoneType, UnionType
 from typing import Any, Literal, TypeAliasType, TypeGuard, get_args, get_origin, get_type_hints
 
 from everypath.runtime.errors import DefinitionError
+from everypath.runtime.hints import signature
 from everypath.runtime.values import Delay, Event, State, Value
 
 type Kind = Literal["on", "after", "may", "entry", "exit", "wire", "ignore", "refuse", "block"]
@@ -90,7 +90,7 @@ def check_function(function: Any, shape: tuple[str, ...], what: str) -> None:
     if _is_async(function) or inspect.isgeneratorfunction(function):
         raise DefinitionError(f"{problem}, not async or a generator")
     try:
-        inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*shape)
+        signature(function).bind(*shape)
     except TypeError as error:
         raise DefinitionError(f"{problem}: {error}") from None
     except ValueError:

@@ -17,7 +17,8 @@ def test_every_search_is_exhaustive_and_passes_and_every_rule_fires():
     done = subprocess.run([sys.executable, "-m", "everypath", "check", "--bundled"], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert "warning" not in done.stdout.lower()
-    *_, unfired, total = done.stdout.splitlines()
+    *lines, unfired, total = done.stdout.splitlines()
+    assert BUNDLED.keys() <= {line.partition(": pass (")[0] for line in lines}
     count = sum(len(resolve_name(target)()) for target in BUNDLED.values())
     assert total == f"{count} checked: {count} pass"
     # A run always releases its lease before it ends, so none is ever asked about after its end.

@@ -38,7 +38,7 @@ class Functions:
         return lambda document: function(document, **checked)
 
     def _shape(self, function: Callable[..., Any]) -> type[msgspec.Struct]:
-        parameters = list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
+        parameters = list(hints.signature(function).parameters.values())
         named = all(p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters[1:])
         lazy = inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function)
         if not (parameters and named and function.__name__.isidentifier()) or lazy:

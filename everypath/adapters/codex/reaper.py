@@ -2,15 +2,12 @@
 
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from everypath.adapters.codex.descendants import Descendants
+lazy from everypath.adapters.codex.descendants import Descendants  # psutil is slow to import
 
 
 class Reaper:
@@ -55,8 +52,6 @@ class Reaper:
 
     @cached_property
     def _descendants(self) -> Descendants:
-        from everypath.adapters.codex.descendants import Descendants  # psutil is slow to import
-
         return Descendants(self._child.pid, self._marker)
 
     def _run(self, job: Callable[[], None]) -> None:
@@ -75,9 +70,6 @@ class Reaper:
                 self._on_reaped()
 
     def _wait_for_exit(self) -> None:
-        if sys.platform == "darwin" and sys.version_info < (3, 13):  # no os.waitid
-            self._child.wait()
-        else:
-            # The child stays a zombie, so no stranger can get its pid, which is also its group's and its session's.
-            with suppress(ChildProcessError):  # the application ignores SIGCHLD
-                os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
+        # The child stays a zombie, so no stranger can get its pid, which is also its group's and its session's.
+        with suppress(ChildProcessError):  # the application ignores SIGCHLD
+            os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from annotationlib import Format
 from types import ModuleType
 from typing import Any
 from weakref import ProxyTypes
@@ -65,7 +64,7 @@ def makes_machine(value: object) -> bool:
         classes = [base for base in value.__mro__ if objects.is_users_class(base)]  # type: ignore[attr-defined]
         if issubclass(value, transitions.Machine):  # type: ignore[arg-type]
             # One that only passes its arguments on is a kind of machine, not a machine.
-            made = inspect.signature(value, annotation_format=Format.FORWARDREF).parameters  # type: ignore[arg-type]
+            made = hints.signature(value).parameters
             return "states" not in made and all(p.kind is not p.VAR_KEYWORD for p in made.values())
         functions = [vars(base).get(name) for base in classes for name in ("__init__", "__post_init__")]
         return any(_builds(function, classes) for function in functions)

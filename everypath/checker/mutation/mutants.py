@@ -7,10 +7,9 @@ from functools import cache
 from inspect import get_annotations
 from typing import Any, Literal
 
-from msgspec import NODEFAULT
-
 from everypath.checker.components import ForeignMachine
 from everypath.checker.spec import Spec
+from everypath.checker.values import defaults
 from everypath.checker.variants import variant
 from everypath.runtime.machine import Machine
 from everypath.runtime.rules import Rule
@@ -128,6 +127,5 @@ def _fields(state: type[State]) -> dict[str, tuple[object, bool]]:
     written = {
         name: kind for base in state.__mro__[::-1] for name, kind in get_annotations(base, format=Format.STRING).items()
     }
-    struct: Any = state
-    defaults = dict(zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False))
-    return {name: (written[name], defaults.get(name, NODEFAULT) is NODEFAULT) for name in struct.__struct_fields__}
+    optional = defaults(state)
+    return {name: (written[name], name not in optional) for name in state.__struct_fields__}
